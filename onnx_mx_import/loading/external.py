@@ -63,13 +63,14 @@ class ExternalData:
 
 
 def _homes(model_path: Path) -> list[Path]:
-    """The folders that count as the model's own.
-
-    A Hugging Face cache links the model and its data into a folder named blobs, directly or in subfolders of it.
-    """
-    real_folder = model_path.resolve().parent
-    store = real_folder.parent if real_folder.parent.name == "blobs" and model_path.is_symlink() else real_folder
-    return [model_path.parent.resolve(), store]
+    """The folders that count as the model's own: where it lies, and where it leads if it is a link."""
+    folder = model_path.parent.resolve()
+    if not model_path.is_symlink():
+        return [folder]
+    # A Hugging Face cache links CACHE/REPO/snapshots/... to CACHE/REPO/blobs, and some of those on to CACHE/blobs.
+    repos = [parent.parent for parent in folder.parents if parent.name == "snapshots"]
+    stores = [root / "blobs" for repo in repos for root in (repo, repo.parent)]
+    return [folder, *stores, *_homes(folder / model_path.readlink())]
 
 
 def _read_range(path: Path, offset: int, size: int, where: str) -> np.ndarray:
