@@ -6,11 +6,8 @@ inputs = case.inputs(batch=2, length=13)
 expected = run_torch(case.build(), inputs)
 """
 
-from . import vocoder_cases
 from .case import EXPORTERS, Case, run_torch
+from .catalog import CASES, FULL_CASES
 from .exporting import export
 
 __all__ = ["CASES", "EXPORTERS", "FULL_CASES", "Case", "export", "run_torch"]
-
-CASES = {case.name: case for case in vocoder_cases.SMALL}
-FULL_CASES = {case.name: case for case in vocoder_cases.FULL}

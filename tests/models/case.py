@@ -19,7 +19,6 @@ class Case:
     outputs: tuple = ("output",)
     lengths: tuple = (20, 13, 37, 8)  # the exported length, then three others
     unsupported: dict = field(default_factory=dict)  # exporter -> why it cannot export this model
-    adjust: Callable | None = None  # (model) -> None, applied after the weights are set
 
     @property
     def exporters(self):
@@ -56,8 +55,6 @@ class Case:
             torch.manual_seed(0)
             model = self.model().eval()
             calibrate(model, self.example())
-            if self.adjust:
-                self.adjust(model)
         return model
 
 

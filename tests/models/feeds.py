@@ -3,6 +3,7 @@
 import numpy as np
 
 MELS = 80
+VOCABULARY = 100
 
 
 def normal(rng, *shape):
@@ -26,7 +27,7 @@ def image(rng, batch, length):
     return {"image": normal(rng, batch, 3, length, length)}
 
 
-def tokens(rng, batch, length, vocabulary=100):
+def tokens(rng, batch, length, vocabulary=VOCABULARY):
     """Token ids, right-padded with 0, and their mask."""
     mask = valid_mask(rng, batch, length).astype(np.int64)
     return {"input_ids": rng.integers(1, vocabulary, (batch, length)) * mask, "attention_mask": mask}

@@ -1,4 +1,4 @@
-"""Layers and filters that the vocoders share."""
+"""Layers and filters that several models share."""
 
 import torch
 from torch import nn
@@ -19,3 +19,10 @@ def lowpass(taps, cutoff, beta):
     """A Kaiser-windowed sinc; the cutoff is a fraction of the Nyquist frequency."""
     time = torch.arange(taps) - (taps - 1) / 2
     return cutoff * torch.sinc(cutoff * time) * torch.kaiser_window(taps, periodic=False, beta=beta)
+
+
+class OverTime(nn.Sequential):
+    """Applies channels-first layers to (batch, time, channels)."""
+
+    def forward(self, x):
+        return super().forward(x.transpose(1, 2)).transpose(1, 2)
