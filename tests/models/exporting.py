@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import torch
+from torch.export._patches import register_gru_while_loop_decomposition, register_lstm_while_loop_decomposition
 
 from .case import run_torch
 
@@ -26,7 +27,8 @@ def export(case, exporter, folder):
             "opset_version": TORCHSCRIPT_OPSET,
         }
     names = {"input_names": list(axes), "output_names": list(case.outputs)}
-    with warnings.catch_warnings():
+    # Dynamo sets these two only while it captures; its next step then bakes the example's length into an RNN's output.
+    with register_lstm_while_loop_decomposition(), register_gru_while_loop_decomposition(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(model, case.example(), path, **names, **options)
     return path

@@ -24,7 +24,8 @@ def mel(rng, batch, length):
 
 
 def image(rng, batch, length):
-    return {"image": normal(rng, batch, 3, length, length)}
+    """Noise on a colour of each image's own, which global pooling does not average away."""
+    return {"image": normal(rng, batch, 3, length, length) + normal(rng, batch, 3, 1, 1)}
 
 
 def tokens(rng, batch, length, vocabulary=VOCABULARY):

@@ -15,7 +15,8 @@ ARCHITECTURES = {
     "distilbert": ("DistilBertModel", TEXT | {"dim": 32, "n_layers": 2, "n_heads": 4, "hidden_dim": 64}),
     "t5_encoder": (
         "T5EncoderModel",
-        {"vocab_size": VOCABULARY, "d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4},
+        {"vocab_size": VOCABULARY, "d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
+        | {"attn_implementation": "eager"},  # dynamo fails to decompose T5's use of the default, sdpa
     ),
     "gpt2": ("GPT2LMHeadModel", DECODER | {"n_embd": 32, "n_layer": 2, "n_head": 4, "initializer_range": 0.1}),
     "llama": ("LlamaForCausalLM", ENCODER | DECODER | {"num_key_value_heads": 2}),

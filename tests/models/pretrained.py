@@ -60,7 +60,7 @@ def piper_decoder_inputs(batch=1, length=20, seed=0):
 
 
 def kokoro_inputs(length=20, seed=0):
-    """The model takes batch 1 only. The style is random, since no voice file is needed for parity."""
+    """The model takes batch 1 only. The style is random, so the output is far louder than speech."""
     rng = np.random.default_rng(seed)
     ids = rng.integers(43, 69, (1, length))
     ids[:, [0, -1]] = 0

@@ -16,7 +16,7 @@ def by_gather(x, durations, frames):
 def by_repeat(x, durations, frames):
     """A last, zero phoneme fills each row up, so that one call serves the whole batch."""
     durations = torch.cat([durations, frames - durations.sum(1, keepdim=True)], dim=1)
-    repeated = F.pad(x, (0, 0, 0, 1)).flatten(0, 1).repeat_interleave(durations.flatten(), dim=0)
+    repeated = _repeat(F.pad(x, (0, 0, 0, 1)).flatten(0, 1), durations.flatten())
     return repeated.reshape(x.size(0), frames, x.size(2))
 
 
@@ -27,10 +27,15 @@ def by_loop(x, durations, frames):
     return torch.jit.script(_scripted_loop)(x, durations, frames)
 
 
+def _repeat(x, durations):
+    """Repeats indices: TorchScript's export of repeat_interleave on rows fails at run time on a count of zero."""
+    return x.index_select(0, torch.arange(x.size(0)).repeat_interleave(durations, dim=0))
+
+
 def _scripted_loop(x, durations, frames):
     rows = []
     for row in range(x.size(0)):
-        repeated = x[row].repeat_interleave(durations[row], dim=0)
+        repeated = _repeat(x[row], durations[row])
         rows.append(torch.cat([repeated, x.new_zeros(int(frames) - repeated.size(0), x.size(2))]))
     return torch.stack(rows)
 

@@ -101,8 +101,9 @@ class WaveNet(nn.Module):
     def __init__(self, head, width=512):
         super().__init__()
         self.upsampler = Upsampler(WAVENET_RATES)
+        skip = max(width // 2, 16)  # any narrower, and the head's ReLUs can all be off at once
         self.stack = GatedStack(
-            _audio_channels(head), width, width, width // 2, head, CONDITIONING, WAVENET_DILATIONS, causal=True
+            _audio_channels(head), width, width, skip, head, CONDITIONING, WAVENET_DILATIONS, causal=True
         )
 
     def forward(self, audio, features):
