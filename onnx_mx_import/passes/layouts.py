@@ -1,0 +1,47 @@
+"""oneDNN's convolutions give their results in a memory layout of their own. Most operators copy it back and forth."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from onnx_mx_import.symbol_graph import SymbolGraph
+from op_translations.core.builder import Builder
+from op_translations.core.values import Node, Tensor
+
+from .editing import Readers, apply, rewrite
+
+CONVOLUTIONS = ("Convolution", "Deconvolution")
+# These always write the ordinary layout. Any other operator may pass on its input's, if only by working in place.
+PLAIN = frozenset(("FullyConnected", "dot", "batch_dot", "transpose", "Reshape", "take", "_foreach"))
+# Below this many values in a row, setting up a oneDNN activation for a new shape costs more than it saves.
+SHORTEST_ROW = 64
+
+
+def blocked_tensors(nodes: Iterable[Node]) -> set[Tensor]:
+    """Those that may be in oneDNN's layout."""
+    blocked: set[Tensor] = set()
+    for node in nodes:
+        if node.op in CONVOLUTIONS or (node.op not in PLAIN and not blocked.isdisjoint(node.inputs)):
+            blocked.update(node.outputs)
+    return blocked
+
+
+def use_onednn_operators(graph: SymbolGraph) -> None:
+    """Between convolutions they keep the layout, and `sigmoid` and `tanh` are vectorised."""
+    blocked = blocked_tensors(graph.nodes())
+
+    def activation(b: Builder, readers: Readers, node: Node) -> Tensor | None:
+        x = node.inputs[0]
+        if node.op == "relu":
+            pays = x in blocked and x.rank == 4
+        else:
+            pays = x.rank <= 4 and any(isinstance(dim, int) and dim >= SHORTEST_ROW for dim in x.shape)
+        return apply(b, "Activation", x, act_type=node.op) if pays and x.varies else None
+
+    def add(b: Builder, readers: Readers, node: Node) -> Tensor | None:
+        x, y = node.inputs
+        if x is y or x.shape != y.shape or x.rank != 4 or not blocked.issuperset(node.inputs):
+            return None
+        return apply(b, "elemwise_add", x, y)
+
+    rewrite(graph, {"relu": activation, "sigmoid": activation, "tanh": activation, "broadcast_add": add})

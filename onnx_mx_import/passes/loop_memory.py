@@ -1,0 +1,34 @@
+"""Keeps oneDNN's layout away from loops.
+
+`_foreach` checks and resets the layout of its inputs and outputs on the caller's thread, without waiting for earlier
+operators. Where planned memory shares those arrays with a convolution's result that is still in use, values are lost.
+Inside a loop no memory is shared, so each convolution beside a loop gets a one-step loop of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnx_mx_import.symbol_graph import SymbolGraph
+from op_translations.core.builder import Builder
+from op_translations.core.values import Node, Tensor
+
+from .layouts import CONVOLUTIONS
+
+
+def isolate_convolutions(graph: SymbolGraph) -> None:
+    main = graph.b.scope
+    if any(node.op == "_foreach" and node.scope is main for node in graph.nodes()) and not graph.dynamic_cause():
+        graph.rewrite(lambda b, node: _in_loop(b, node) if node.op in CONVOLUTIONS and node.scope is main else None)
+
+
+def _in_loop(b: Builder, node: Node) -> Tensor:
+    (x, *weights), y = node.inputs, node.outputs[0]
+
+    def step(items: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        result = b.node(node.op, [items[0], *weights], [(y.shape, y.dtype)], node.attrs).outputs[0]
+        # MXNet's Reshape gives the ordinary layout.
+        return b.node("Reshape", [result], [(y.shape, y.dtype)], {"shape": (-2,)}).outputs, []
+
+    (stacked,), _ = b.foreach([b.unsqueeze(x, 0)], [], step)
+    return b.squeeze(stacked, 0)

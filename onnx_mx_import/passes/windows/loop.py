@@ -1,0 +1,78 @@
+"""The loop over a segment's windows, and the gathers that cut the signals up and join the results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from op_translations.core import dims
+from op_translations.core.builder import Builder
+from op_translations.core.dims import Dim, Symbol
+from op_translations.core.dtypes import FLOAT32
+from op_translations.core.values import Tensor
+
+from .body import Body
+from .layers import Layer
+from .plan import STEP, Segment
+from .reach import Reach, Windowing
+
+# The runner may use twice the window where that keeps convolutions no wider than this.
+NARROW = 1024
+
+
+def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signals: Sequence[Tensor]) -> list[Tensor]:
+    """The segment's outputs from its inputs, all as (batch, time, channels).
+
+    The first and last windows sit flush with the signal's ends, so they pad as the whole signal would. A signal that
+    is shorter than a window is its own window.
+    """
+    first = signals[0]
+    batch, samples = _measured(first, 0), _measured(first, 1)
+    hop = segment.window - segment.overlap
+    spare = min(segment.overlap, int(dims.interval(length[segment.inputs[0]])[0]) - 1)
+    count, width = dims.ceil_divide(samples - max(spare, 0), hop), dims.minimum(samples, segment.window)
+    starts = b.minimum(b.arange(count) * hop, b.dim_value(samples) - b.dim_value(width))
+    entries = b.unsqueeze(b.arange(batch), 1)
+    first_rows = b.reshape(entries * samples + starts, (batch * count, 1, 1, 1))
+    windows = [_take_rows(b, x, first_rows + b.arange(width)) for x in signals]
+
+    def step(items: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        body = Body(b, segment, length, items)
+        return [body.rows(x) for x in segment.outputs], []
+
+    def join(result: Tensor, layer: Layer, reach: Reach) -> Tensor:
+        result_width = reach.rate * b.dim_value(width) + reach.extra
+        positions = b.arange(reach.rate * samples + reach.extra)
+        owner = (positions - reach.wrong_before) / (hop * reach.rate)
+        shifts = b.arange(count) * result_width - starts * reach.rate
+        result.shape = (*result.shape[:-1], layer.channels)
+        joined = _take_rows(b, result, entries * (result_width * count) + (positions + b.take(shifts, owner)))
+        joined.shape = (first.shape[0], reach.rate * first.shape[1] + reach.extra, layer.channels)
+        return joined
+
+    results, _ = b.foreach(windows, [], step)
+    reaches = [segment.reach[x] for x in segment.outputs]
+    assert results[0].node
+    channels = [x.channels for x in segment.outputs]
+    results[0].node.attrs[Windowing.ATTRIBUTE] = Windowing(_runner_windows(segment), reaches, channels).to_text()
+    return [join(*item) for item in zip(results, segment.outputs, reaches)]
+
+
+def _measured(x: Tensor, axis: int) -> Dim:
+    """A dim read off the tensor itself, whatever lies behind it."""
+    symbol = Symbol(axis=axis)
+    symbol.tensor = x
+    return symbol.dim
+
+
+def _take_rows(b: Builder, x: Tensor, index: Tensor) -> Tensor:
+    """The runner finds a loop's signals through these two nodes."""
+    channels = x.shape[-1]
+    (table,) = b.node("Reshape", [x], [((None, channels), FLOAT32)], {"shape": (-1, channels)}).outputs
+    return b.node("take", [table, index], [((*index.shape, channels), FLOAT32)], {"axis": 0}).outputs[0]
+
+
+def _runner_windows(segment: Segment) -> list[int]:
+    """Larger windows overlap less, and smaller ones waste less at the signal's end."""
+    largest = segment.window * (2 if segment.widest <= NARROW else 1)
+    smaller = (largest // part // STEP * STEP for part in (2, 4))
+    return [largest, *(size for size in smaller if size >= max(segment.shortest, 1.5 * segment.overlap))]

@@ -1,0 +1,139 @@
+"""Cuts a stack into segments, and gives each the window that wastes least."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from .layers import Conv, Interleave, Layer, Pad, Stack, outside_inputs
+from .reach import Reach, reach_of, shortest_window
+
+# Every window is a multiple of this, so a length's remainder does not depend on the window's size.
+STEP = 16
+WINDOWS = sorted(STEP * base << shift for base in (2, 3) for shift in range(16))
+# With AVX-512, oneDNN's set-up time and memory grow with a convolution's width.
+WIDEST = 4096
+# Inputs shorter than a window each set up their own convolutions, so a window should stay below most inputs.
+TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
+LONGEST_SEGMENT = 200  # layers; keeps planning linear
+
+# Rough costs in nanoseconds on one core. Only their ratios matter.
+MULTIPLY_ADD = 0.025
+TOUCH = 0.4  # reading or writing one value
+HAND_OVER = 1.5  # moving one value into or out of a segment
+LAYER_CALL = 15_000
+SEGMENT_CALL = 500_000
+
+
+@dataclass
+class Segment:
+    """Layers that run together on one window after another. All inputs have the same length."""
+
+    layers: list[Layer]
+    inputs: list[Layer]
+    outputs: list[Layer]
+    reach: dict[Layer, Reach]
+    window: int
+    shortest: int  # the least window that is exact
+
+    @property
+    def overlap(self) -> int:
+        return max(self.reach[x].overlap for x in self.outputs)
+
+    @property
+    def widest(self) -> int:
+        return self.window * max((self.reach[x].rate for x in self.layers if isinstance(x, Conv)), default=1)
+
+
+def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) -> list[Segment] | None:
+    """The cheapest segments, or None if the stack cannot be cut so that each has inputs of one length.
+
+    `length` is equal for signals of equal length; `rate` is a signal's samples for each frame of the stack's input.
+    """
+    layers = stack.layers
+    last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
+    last_use.update(dict.fromkeys(stack.outputs, len(layers)))
+    cuts = {0, len(layers)} | {index for index, layer in enumerate(layers) if _may_start(layer)}
+    best: dict[int, tuple[float, int, int, int]] = {0: (0, 0, 0, 0)}  # end -> (cost, start, window, shortest)
+    for start in sorted(cuts)[:-1]:
+        if start in best:
+            for end, cost, window, shortest in _options(layers, start, cuts, last_use, length, rate):
+                if end not in best or best[start][0] + cost < best[end][0]:
+                    best[end] = best[start][0] + cost, start, window, shortest
+    if len(layers) not in best:
+        return None
+    segments, end = [], len(layers)
+    while end:
+        _, start, window, shortest = best[end]
+        run = layers[start:end]
+        inputs, outputs = outside_inputs(run), [x for x in run if last_use[x] >= end]
+        segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), window, shortest))
+        end = start
+    return segments[::-1]
+
+
+def _may_start(layer: Layer) -> bool:
+    """An upsampling stays in one piece."""
+    return not isinstance(layer, Interleave) and not (type(layer) is Pad and isinstance(layer.inputs[0], Interleave))
+
+
+def _reaches(layers: list[Layer], inputs: list[Layer]) -> dict[Layer, Reach]:
+    reach = dict.fromkeys(inputs, Reach())
+    for layer in layers:
+        result = reach_of(layer, [reach[x] for x in layer.inputs])
+        assert result is not None
+        reach[layer] = result
+    return reach
+
+
+def _options(
+    layers: list[Layer],
+    start: int,
+    cuts: set[int],
+    last_use: dict[Layer, int],
+    length: dict[Layer, Hashable],
+    rate: dict[Layer, int],
+) -> Iterator[tuple[int, float, int, int]]:
+    """Each segment that begins at `start`, as (end, cost, window, shortest window)."""
+    first = layers[start].inputs[0]
+    reach: dict[Layer, Reach] = {}
+    alive: set[Layer] = set()
+    per_sample = per_window = 0.0
+    shortest = conv_rate = 1
+    for end, layer in enumerate(layers[start : start + LONGEST_SEGMENT], start + 1):
+        for x in layer.inputs:
+            if x not in reach:
+                if length[x] != length[first]:
+                    return
+                reach[x] = Reach()
+                per_sample += HAND_OVER * x.channels
+        result = reach_of(layer, [reach[x] for x in layer.inputs])
+        if result is None:
+            return
+        reach[layer] = result
+        shortest = max(shortest, *(shortest_window(layer, reach[x], result) for x in layer.inputs))
+        per_sample += TOUCH * layer.channels * result.rate
+        per_window += LAYER_CALL
+        if isinstance(layer, Conv):
+            per_sample += MULTIPLY_ADD * layer.weight.array.size * result.rate
+            per_window += TOUCH * layer.weight.array.size
+            conv_rate = max(conv_rate, result.rate)
+        alive = {x for x in (*alive, layer) if last_use[x] >= end}
+        if end in cuts:
+            overlap = max(reach[x].overlap for x in alive)
+            samples = TYPICAL_FRAMES * rate[first]
+            work = per_sample + sum(HAND_OVER * x.channels * reach[x].rate for x in alive)
+            cost, window = min(
+                ((samples / (window - overlap) + 0.5) * (window * work + per_window), window)
+                for window in _windows(shortest, conv_rate, rate[first])
+            )
+            yield end, cost + SEGMENT_CALL, window, shortest
+
+
+def _windows(shortest: int, conv_rate: int, rate: int) -> list[int]:
+    """The sizes to choose from. The limits give way where the overlap alone would use them up."""
+    limit = min(WIDEST // conv_rate, SHORT_FRAMES * rate)
+    if conv_rate == 1:
+        limit = max(limit, min(6 * shortest, 3 * WIDEST, SHORT_FRAMES * rate))
+    exact = [window for window in WINDOWS if window >= shortest] or [-(-2 * shortest // STEP) * STEP]
+    return [window for window in exact if window <= max(limit, 2 * shortest)] or exact[:1]

@@ -1,0 +1,44 @@
+"""A part of a graph, compiled by MXNet."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from .engine_graph import Entry, extract
+
+
+class Program:
+    """With `planned`, MXNet keeps memory and operator state for as long as the shapes stay the same."""
+
+    def __init__(
+        self, mx: Any, outputs: Sequence[Entry], given: Collection[Entry], weights: Mapping[Entry, Any], planned: bool
+    ) -> None:
+        text, entries = extract(outputs, given)
+        symbol = mx.sym.load_json(json.dumps(text))
+        if not entries:
+            symbol = mx.sym.Group([*symbol, mx.sym.var("unused")])  # MXNet takes the device from an input
+        inputs = [entries.get(name) for name in symbol.list_inputs()]
+        self.outputs = list(outputs)
+        self._arguments = [weights.get(entry) if entry else mx.nd.zeros(1) for entry in inputs]
+        self._data = {index: entry for index, entry in enumerate(inputs) if entry and entry not in weights}
+        self.inputs = list(self._data.values())
+        flags = [
+            ("static_alloc", planned),
+            ("static_shape", planned),
+            ("data_indices", list(self._data)),
+            ("param_indices", [index for index in range(len(inputs)) if index not in self._data]),
+        ]
+        try:
+            self._op = mx.nd.CachedOp(symbol, flags)
+        except mx.MXNetError:
+            # An output has no gradient. Blocking it costs a copy, so that is not the first choice.
+            self._op = mx.nd.CachedOp(mx.sym.Group([mx.sym.BlockGrad(output) for output in symbol]), flags)
+
+    def __call__(self, values: Mapping[Entry, Any]) -> list[Any]:
+        arguments = list(self._arguments)
+        for index, entry in self._data.items():
+            arguments[index] = values[entry]
+        results = self._op(*arguments)
+        return results[: len(self.outputs)] if isinstance(results, list) else [results]

@@ -1,0 +1,70 @@
+"""What `load` returns."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from onnx_mx_import.checkpoint import Checkpoint
+from onnx_mx_import.mxnet_runtime import import_mxnet
+from onnx_mx_import.runner.engine import Engine
+from onnx_mx_import.runner.failures import explain
+from onnx_mx_import.runner.feeds import check_feeds
+from op_translations.core.errors import Error, RunError
+
+# MXNet's executors, and the errors that its engine keeps for later, are shared by the whole process.
+_MXNET_LOCK = threading.RLock()
+
+
+class Runner:
+    def __init__(self, checkpoint: Checkpoint, convert_again: Callable[..., Checkpoint] | None = None) -> None:
+        self.signature = checkpoint.signature
+        self._symbol_json = checkpoint.symbol_json
+        self._convert_again = convert_again
+        with _MXNET_LOCK:
+            self._engine = Engine(checkpoint)
+
+    def run(self, inputs: Mapping[str, Any]) -> list[np.ndarray]:
+        """The outputs in ONNX's order, with its shapes and dtypes."""
+        feeds = check_feeds(self.signature.inputs, inputs)
+        try:
+            return self._execute(feeds)
+        except RunError as error:
+            if not self._convert_again or all(isinstance(dim, int) for x in self.signature.inputs for dim in x.shape):
+                raise
+            failure = error
+        # With every size known, empty tensors fold away, and a size that the model cannot take is traced to its node.
+        try:
+            exact = self._convert_again(input_shapes={name: array.shape for name, array in feeds.items()})
+        except Error as error:
+            raise RunError(f"The model cannot run on inputs of these shapes. {error}") from failure
+        return Runner(exact).run(feeds)
+
+    def _execute(self, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+        arrays = {x.variable: np.atleast_1d(feeds[x.name]) for x in self.signature.inputs if x.variable}
+        for x in self.signature.inputs:
+            if x.variable and not feeds[x.name].size:
+                raise RunError(
+                    f"The input {x.name!r} is empty, which an MXNet checkpoint cannot take. "
+                    "Load the ONNX model instead, or convert it with that dim pinned to 0."
+                )
+        mx = import_mxnet()
+        with _MXNET_LOCK:
+            try:
+                results = self._engine.run(arrays)
+            except mx.MXNetError as error:
+                _forget_errors(mx)
+                raise RunError(explain(str(error), self._symbol_json)) from None
+        return [y if port.shape else y.reshape(()) for port, y in zip(self.signature.outputs, results)]
+
+
+def _forget_errors(mx: Any) -> None:
+    """MXNet would raise them again in a later, sound call."""
+    while True:
+        try:
+            return mx.nd.waitall()
+        except mx.MXNetError:
+            continue

@@ -1,0 +1,41 @@
+"""Tells a model's weights from its constants, and makes tensors of both."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from onnx_mx_import.loading import Graph
+from op_translations.core import Builder
+
+_TAKE_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN")
+
+
+def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
+    graph = _restore_duplicates(graph)
+    in_weight_slot = {name for node in graph.nodes if node.op_type in _TAKE_WEIGHTS for name in node.inputs[1:]}
+    values = {}
+    for name, array in graph.initializers.items():
+        # An exporter that marks its parameters leaves unmarked both its constants and the weights that it folded.
+        by_use = name in in_weight_slot if graph.is_parameter else array.ndim > 0
+        is_weight = array.dtype.kind == "f" and array.size > 0 and graph.is_parameter.get(name, by_use)
+        if is_weight and b.trainable:
+            values[name] = b.hold(b.parameter(name, array))
+        else:
+            values[name] = b.constant(array)
+            values[name].name, values[name].is_weight = name, is_weight
+    return graph, values
+
+
+def _restore_duplicates(graph: Graph) -> Graph:
+    """PyTorch stores parameters of equal value once, and writes the others as Identity nodes. They train apart."""
+    direct_uses = Counter(name for node in graph.nodes if node.op_type != "Identity" for name in node.inputs)
+    initializers, nodes = dict(graph.initializers), []
+    for node in graph.nodes:
+        is_identity = (node.op_type, node.domain, len(node.inputs), len(node.outputs)) == ("Identity", "", 1, 1)
+        if is_identity and node.inputs[0] in graph.initializers and direct_uses[node.inputs[0]]:
+            initializers[node.outputs[0]] = graph.initializers[node.inputs[0]]
+        else:
+            nodes.append(node)
+    return replace(graph, nodes=nodes, initializers=initializers)
