@@ -71,6 +71,6 @@ class Checkpoint:
 
     def save(self, prefix: str | os.PathLike) -> tuple[Path, Path]:
         """Writes PREFIX-symbol.json and PREFIX-0000.params, and returns their paths."""
-        from .files import save_checkpoint  # that module imports this one
+        from onnx_mx_import.checkpoint.files import save_checkpoint  # that module imports this one
 
         return save_checkpoint(self, prefix)

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from onnx_mx_import.checkpoint.contents import SIGNATURE_ATTRIBUTE, Checkpoint, Signature
+from onnx_mx_import.checkpoint.params import DTYPES, read_params, write_params
+from onnx_mx_import.checkpoint.replace import replace_together
 from op_translations.core.errors import CheckpointError
-
-from .contents import SIGNATURE_ATTRIBUTE, Checkpoint, Signature
-from .params import DTYPES, read_params, write_params
-from .replace import replace_together
 
 _CONVERT_AGAIN = "Convert the model again."
 

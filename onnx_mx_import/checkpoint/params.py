@@ -10,24 +10,25 @@ from typing import BinaryIO
 
 import numpy as np
 
+from op_translations.core.dtypes import MXNET_TYPE_CODES
+
 _LIST_MAGIC = 0x112
 _LEGACY_MAGIC = 0xF993FAC9
 _NP_SHAPE_MAGIC = 0xF993FACA  # the same layout, written under mx.np_shape()
 _DENSE = 0
 _CPU = (1, 0)
-# In the order of MXNet's type flags.
-DTYPES = ("float32", "float64", "float16", "uint8", "int32", "int8", "int64", "bool")
+DTYPES = {code: dtype.name for dtype, code in MXNET_TYPE_CODES.items()}
 
 
 def write_params(stream: BinaryIO, arrays: Mapping[str, np.ndarray]) -> None:
     """Raises ValueError for an array that the format cannot hold."""
     stream.write(struct.pack("<QQQ", _LIST_MAGIC, 0, len(arrays)))
     for name, array in arrays.items():
-        if array.dtype.name not in DTYPES or array.ndim == 0 or array.size == 0:
+        if array.dtype not in MXNET_TYPE_CODES or array.ndim == 0 or array.size == 0:
             raise ValueError(f"MXNet cannot store {name!r}, of type {array.dtype} and shape {array.shape}")
-        flag = DTYPES.index(array.dtype.name)
+        flag = MXNET_TYPE_CODES[array.dtype]
         stream.write(struct.pack(f"<Iii{array.ndim}qiii", _LEGACY_MAGIC, _DENSE, array.ndim, *array.shape, *_CPU, flag))
-        stream.write(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+        stream.write(np.ascontiguousarray(array).data)
     stream.write(struct.pack("<Q", len(arrays)))
     for name in arrays:
         encoded = name.encode()
@@ -53,9 +54,9 @@ def read_params(stream: BinaryIO) -> dict[str, np.ndarray]:
         if magic not in (_LEGACY_MAGIC, _NP_SHAPE_MAGIC) or storage != _DENSE or not 0 < rank <= 32:
             raise ValueError("it holds an array that is sparse, without a shape, or damaged")
         *shape, _, _, flag = unpack(f"<{rank}qiii")
-        if not 0 <= flag < len(DTYPES):
+        if flag not in DTYPES:
             raise ValueError(f"it holds an array of the unknown type {flag}")
-        dtype = np.dtype(DTYPES[flag]).newbyteorder("<")
+        dtype = np.dtype(DTYPES[flag])
         return take(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
 
     magic, _, count = unpack("<QQQ")

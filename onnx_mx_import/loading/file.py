@@ -11,10 +11,9 @@ from typing import IO
 import onnx
 from google.protobuf.message import DecodeError
 
+from onnx_mx_import.loading.external import ExternalData
+from onnx_mx_import.loading.nesting import too_deep
 from op_translations.core.errors import InvalidModelError, UsageError
-
-from .external import ExternalData
-from .nesting import too_deep
 
 ProtoSource = str | os.PathLike | IO[bytes] | onnx.ModelProto
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import onnx
 
+from onnx_mx_import.loading.external import ExternalData
+from onnx_mx_import.loading.file import ModelFile, ProtoSource, open_model
+from onnx_mx_import.loading.graph import Function, Model, ValueInfo
+from onnx_mx_import.loading.nesting import check_calls
+from onnx_mx_import.loading.protos import ProtoReader, data_inputs, operator_key, read_opsets, value_infos
+from onnx_mx_import.loading.tensors import TensorReader
 from op_translations.core.errors import InvalidModelError, UnsupportedError
-
-from .external import ExternalData
-from .file import ModelFile, ProtoSource, open_model
-from .graph import Function, Model, ValueInfo
-from .nesting import check_calls
-from .protos import ProtoReader, data_inputs, operator_key, read_opsets, value_infos
-from .tensors import TensorReader
 
 ModelSource = ProtoSource | ModelFile | Model
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+from onnx_mx_import.loading.graph import Graph, Model
+from onnx_mx_import.loading.ordering import subgraphs
 from op_translations.core.errors import InvalidModelError, UnsupportedError
-
-from .graph import Graph, Model
-from .ordering import subgraphs
 
 # Protobuf itself stops parsing a little past this depth.
 MAX_DEPTH = 30

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from onnx_mx_import.loading.graph import Graph, Node
 from op_translations.core.errors import InvalidModelError
-
-from .graph import Graph, Node
 
 _REMEDY = "Export the model again, or mend the tool that edited it."
 

@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 from onnx import AttributeProto
 
+from onnx_mx_import.loading.graph import AttributeReference, Function, Graph, Node, ValueInfo
+from onnx_mx_import.loading.nesting import MAX_DEPTH, too_deep
+from onnx_mx_import.loading.ordering import put_in_order, require_closed
+from onnx_mx_import.loading.tensors import TensorReader
 from op_translations.core.errors import InvalidModelError
-
-from .graph import AttributeReference, Function, Graph, Node, ValueInfo
-from .nesting import MAX_DEPTH, too_deep
-from .ordering import put_in_order, require_closed
-from .tensors import TensorReader
 
 _TORCH_KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
 # Exporters put these on dims that have nothing to do with each other.

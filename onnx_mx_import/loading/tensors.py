@@ -9,11 +9,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from onnx_mx_import.loading.external import ExternalData
+from op_translations.core.emitter import MAX_ELEMENTS
 from op_translations.core.errors import InvalidModelError, UnsupportedError
 
-from .external import ExternalData
-
-MAX_ELEMENTS = 2**31 - 2
 # How many bytes all sparse tensors of a model may gain by being made dense.
 MAX_SPARSE_GROWTH = 2**29
 _PACKED_BITS = {"INT2": 2, "UINT2": 2, "INT4": 4, "UINT4": 4, "FLOAT4E2M1": 4, "FLOAT6E2M3": 6, "FLOAT6E3M2": 6}

@@ -1,0 +1,5 @@
+import sys
+
+from onnx_mx_import.cli import main
+
+sys.exit(main())

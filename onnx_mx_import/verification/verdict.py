@@ -1,0 +1,162 @@
+"""The steps of a verification, and its verdict."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from onnx_mx_import import api
+from onnx_mx_import.checkpoint import Checkpoint, Signature, read_checkpoint
+from onnx_mx_import.loading import Model, load_model
+from onnx_mx_import.loading.file import ModelFile, ProtoSource, open_model
+from onnx_mx_import.runner.feeds import check_feeds
+from onnx_mx_import.verification.given_inputs import Inputs, given_inputs
+from onnx_mx_import.verification.judging import Tolerance
+from onnx_mx_import.verification.layers import Layers
+from onnx_mx_import.verification.made_inputs import made_inputs
+from onnx_mx_import.verification.reference import Refusal
+from onnx_mx_import.verification.report import Comparison, Report
+from onnx_mx_import.verification.trial import Subject, Trial, try_inputs
+from op_translations.core.errors import RunError, UsageError
+
+_FLOAT32 = Tolerance(always=1e-4, if_rounding=1e-3)
+_HALF = Tolerance(always=1e-2, if_rounding=5e-2)
+_OWN_INPUTS = "your own inputs (--inputs FILE.npz, or inputs=)"
+
+
+def verify(
+    model: ProtoSource | ModelFile,
+    inputs: Inputs | None = None,
+    *,
+    checkpoint: Checkpoint | str | os.PathLike | None = None,
+    tensors: bool = False,
+    tolerance: float | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+    **options: Any,
+) -> Report:
+    """Runs a model in MXNet and in onnxruntime, and reports whether they agree.
+
+    inputs: a dict of arrays by input name, an .npz path, or a list of these. By default, valid ones are made.
+    checkpoint: the prefix of saved files, or a Checkpoint, to run. By default the model is converted.
+    tensors: also compare every inner tensor, and list them in the report.
+    tolerance: the largest error that passes, as a share of each output's peak.
+    progress: is told each step, in words.
+    options: those of `convert`. With `checkpoint`, give the ones that made it.
+    """
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise UsageError(f"The tolerance is {tolerance}. Give a share of the output's peak, such as 1e-4.")
+    feeds = None if inputs is None else given_inputs(inputs)
+    progress("loading")
+    file = open_model(model)
+    loaded = load_model(file)
+    if checkpoint is None:
+        checkpoint = api.convert(loaded, **options)
+    elif not isinstance(checkpoint, Checkpoint):
+        checkpoint = read_checkpoint(checkpoint)
+    signature = checkpoint.signature
+    limits = _default_tolerance(loaded, signature, options) if tolerance is None else Tolerance(tolerance, tolerance)
+    report = Report("inconclusive", "", limits.always)
+    subject = Subject(file, loaded, options, limits, progress)
+
+    try:
+        runner = api.load(checkpoint)
+    except RunError as error:
+        report.reason = " ".join(str(error).splitlines())
+        return report
+    if feeds is not None:
+        feeds = [check_feeds(signature.inputs, feed) for feed in feeds]
+
+    trials: list[Trial] = []
+    obstacle = "onnxruntime cannot load the model, so there is nothing to compare with"
+    try:
+        reference = subject.reference([port.name for port in signature.outputs])
+        obstacle = "onnxruntime refuses the inputs" if feeds else f"No valid inputs were found; give {_OWN_INPUTS}"
+        for feed in feeds or made_inputs(loaded, signature.inputs, reference):
+            progress(f"run {len(trials) + 1}")
+            trials.append(try_inputs(subject, reference, runner, feed))
+            report.runs.append(trials[-1].run)
+            hopeless = not feeds and not trials[-1].has("pass")  # the user's next inputs may silence the noise
+            if hopeless or trials[-1].has("mismatch"):
+                break
+    except Refusal as refusal:
+        report.reason = f"{obstacle}. Its reason: {' '.join(str(refusal).split())}"
+        return report
+
+    _conclude(report, subject, trials, tensors)
+    dynamic = any(isinstance(dim, str) for port in signature.inputs for dim in port.shape)
+    if report and dynamic and all(run.input_shapes == report.runs[0].input_shapes for run in report.runs):
+        report.notes.append(f"The model has dynamic dims and ran at one size. To try more, give {_OWN_INPUTS}.")
+    return report
+
+
+def _default_tolerance(model: Model, signature: Signature, options: dict[str, Any]) -> Tolerance:
+    dtypes = {array.dtype.name for array in model.graph.initializers.values()}
+    dtypes |= {port.dtype for port in signature.inputs + signature.outputs} | {options.get("precision", "float32")}
+    return _HALF if dtypes & {"float16", "bfloat16"} else _FLOAT32
+
+
+def _conclude(report: Report, subject: Subject, trials: list[Trial], list_tensors: bool) -> None:
+    worst = (trial for status in ("mismatch", "inconclusive") for trial in trials if trial.has(status))
+    focus = next(worst, trials[0])
+    report.waveforms = (focus if focus.has("mismatch") else trials[-1]).waveforms
+    layers = Layers(subject, focus)
+    rows: Iterable[Comparison] = layers.each()
+    if list_tensors:
+        rows = report.tensors = list(rows)
+
+    if focus.has("mismatch"):
+        report.status = "mismatch"
+        report.reason = "MXNet stops with an error." if focus.stopped else "MXNet and onnxruntime differ."
+        report.first_divergence = _locate(rows, layers, focus, report.notes)
+    elif all(trial.blank for trial in trials):
+        report.reason = (
+            "These inputs prove nothing: the outputs are empty or NaN in onnxruntime too. Give other inputs."
+        )
+    elif not focus.has("inconclusive"):
+        errors = [row.error or 0 for run in report.runs for row in run.outputs]
+        report.status = "pass"
+        report.reason = f"MXNet matches onnxruntime; the largest error is {max(errors):.1e} of an output's peak."
+        if not subject.random.isdisjoint(row.tensor for row in focus.run.outputs):
+            report.notes.append("The model has random operators. On these inputs they do not affect the outputs.")
+    else:
+        _explain_doubt(report, list(rows), focus)
+
+
+def _locate(rows: Iterable[Comparison], layers: Layers, focus: Trial, notes: list[str]) -> Comparison:
+    if first := _first(rows, "mismatch"):
+        return first
+    if first := layers.first_by_cutting():
+        notes.append(
+            "Each tensor agrees when all are made outputs, so the fault is in how nodes are combined. "
+            "Try --no-optimize (optimize=False)."
+        )
+        return first
+    notes.append("No tensor differs in a fresh conversion. The checkpoint may be from another model or other options.")
+    return next(row for row in focus.run.outputs if row.status == "mismatch")
+
+
+def _explain_doubt(report: Report, rows: list[Comparison], focus: Trial) -> None:
+    """The outputs are random or unstable. The tensors that lead up to that point can still be judged."""
+    report.first_divergence = _first(rows, "mismatch") or _first(rows, "inconclusive")
+    if report.first_divergence and report.first_divergence.status == "mismatch":
+        report.status = "mismatch"
+        report.reason = "The outputs cannot be compared, but MXNet and onnxruntime differ on an inner tensor."
+        return
+    if focus.repeats:
+        report.reason = (
+            "On these inputs, rounding alone moves onnxruntime's own outputs by more than the tolerance. "
+            "Verify a part of the model, with --outputs (outputs=)."
+        )
+    else:
+        report.reason = (
+            "The outputs depend on random operators, so they cannot be compared. "
+            f"If an input scales the noise, set it to 0 in {_OWN_INPUTS}."
+        )
+    agree = sum(row.status == "pass" for row in rows)
+    report.notes.append(f"{agree} of {len(rows)} inner tensors agree; the others cannot be judged.")
+
+
+def _first(rows: Iterable[Comparison], status: str) -> Comparison | None:
+    return next((row for row in rows if row.status == status and row.error is not None), None)
