@@ -1,5 +1,7 @@
 """TopK, and the stable sort that MXNet lacks."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from op_translations.core import Builder, Dim, Dims, InvalidModelError, Tensor, dims, translates
