@@ -21,5 +21,5 @@ def load_translations() -> None:
             entry_point.load()
         except Exception as error:
             raise UsageError(
-                f"The translations in {entry_point.value!r} cannot be loaded: {error!r}. Mend or uninstall that package."
+                f"The translations in {entry_point.value!r} cannot be loaded: {error!r}. Mend or remove that package."
             ) from error

@@ -153,10 +153,11 @@ def minimum(b: Builder, *inputs: Tensor) -> Tensor:
 
 @translates("Clip")
 def clip(b: Builder, x: Tensor, min: Tensor | None = None, max: Tensor | None = None) -> Tensor:
-    if b.call.opset in range(6, 11):  # the bounds are attributes, which default to float32's range
-        largest = float(np.finfo(FLOAT32).max)
-        return b.clip(x, -largest if min is None else min, largest if max is None else max)
+    # Before opset 11 the bounds are attributes. A missing one is the dtype's largest finite number.
     low, high = (b.reshape(bound, ()) if isinstance(bound, Tensor) else bound for bound in (min, max))
+    if x.is_float and x.dims is None and b.call.opset >= 6:
+        largest = float(np.finfo(x.dtype).max)
+        low, high = -largest if low is None else low, largest if high is None else high
     if low is not None and high is not None:
         return b.clip(x, low, high)
     x = x if low is None else b.maximum(x, low)
@@ -183,6 +184,6 @@ def cast_like(b: Builder, x: Tensor, target: Tensor, *, saturate: int = 1, round
 
 def _cast(b: Builder, x: Tensor, dtype: np.dtype) -> Tensor:
     # `saturate` and `round_mode` concern only these targets, which NumPy rounds in another way.
-    if x.dtype != dtype and dtype.name.startswith(("float8", "float6", "float4")):
+    if x.dtype != dtype and dtype.name.startswith(("float8_", "float6_", "float4_")):
         raise UnsupportedError(f"MXNet has no {dtype} tensors", "export the model with float16 or float32 there.")
     return b.cast(x, dtype)

@@ -62,6 +62,5 @@ def _combine(b: Builder, x: Tensor, index: Tensor, rows: Tensor, operation: str)
     # The last update of a run holds its total, and the others go to a spare row.
     is_last = b.not_equal(b.take(index, position + 1), index) | b.equal(position, count - 1)
     totals = b.binary(operation, b.take(x, index), rows)
-    spare = b.where(is_last & b.has_elements((count,)), index, x.shape[0])
     widened = b.op("Concat", [x, b.narrow(x, 0, 0, 1)], x.shape_with(0, x.shape[0] + 1), dim=0, num_args=2)
-    return b.narrow(b.op("_contrib_index_copy", [widened, spare, totals]), 0, 0, x.shape[0])
+    return b.narrow(b.put_rows(widened, b.where(is_last, index, x.shape[0]), totals), 0, 0, x.shape[0])

@@ -2,12 +2,12 @@
 
 from onnx_mx_import.passes.boundary import finish_inputs, finish_outputs
 from onnx_mx_import.passes.dynamic import refuse_bind
-from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, separate_batch_norm_variables
+from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, separate_shared_variables
+from onnx_mx_import.passes.loop_memory import isolate_convolutions
+from onnx_mx_import.passes.optimizing import optimize_graph
 from onnx_mx_import.symbol_graph import SymbolGraph
 
-
-def optimize_graph(graph: SymbolGraph, precision: str) -> None:
-    """The passes that only make it faster."""
+__all__ = ["finish_graph", "optimize_graph"]
 
 
 def finish_graph(graph: SymbolGraph) -> None:
@@ -15,5 +15,6 @@ def finish_graph(graph: SymbolGraph) -> None:
     finish_inputs(graph)
     refuse_bind(graph)
     finish_outputs(graph)
-    separate_batch_norm_variables(graph)
+    isolate_convolutions(graph)
+    separate_shared_variables(graph)
     add_fusion_barriers(graph)

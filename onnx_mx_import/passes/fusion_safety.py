@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from onnx_mx_import.symbol_graph import SymbolGraph, redirect
@@ -19,34 +20,35 @@ def add_fusion_barriers(graph: SymbolGraph) -> None:
     barriers = {}
     for x, readers in graph.consumers().items():
         if x.node and x.op in _FUSED and len(readers) > 1 and not x.node.scope.parent:
-            with graph.at(x.node) as b:
-                barriers[x] = barrier = b.node("_mul_scalar", [x], [(x.shape, x.dtype)], {"scalar": 1}).outputs[0]
+            barriers[x] = barrier = _times_one(graph, x.node, x)
             barrier.name, x.name = x.name, ""
     for node in graph.nodes():
         redirect(node, barriers)
     graph.outputs = [barriers.get(x, x) for x in graph.outputs]
 
 
-def separate_batch_norm_variables(graph: SymbolGraph) -> None:
-    """MXNet fails when one variable fills two slots of a fused BatchNorm, or is a statistic and anything else."""
+def separate_shared_variables(graph: SymbolGraph) -> None:
     consumers = graph.consumers()
     for node in graph.nodes():
         if node.op == "BatchNorm":
-            before = node.inputs[0].node
-            taken = list(before.inputs) if before and before.op == "Convolution" else []
-            for slot, x in enumerate(node.inputs[1:], 1):
-                has_other_uses = any(
-                    not (reader and _statistics(reader)[slot - 3 :][:1] == [x]) for reader in consumers[x]
-                )
-                if x.known is not None and (x in taken or slot > 2 and has_other_uses):
-                    node.inputs[slot] = _copy(graph, x)
-                taken.append(x)
+            _separate_batch_norm(graph, node, consumers)
+        elif node.op == "Deconvolution" and len(consumers[node.inputs[1]]) > 1:
+            # It reorders its weight in place, and fails on finding another reader's layout.
+            node.inputs[1] = _times_one(graph, node, node.inputs[1])
 
 
-def _statistics(node: Node) -> list[Tensor]:
-    return node.inputs[3:] if node.op == "BatchNorm" and not set(node.inputs[3:]) & set(node.inputs[:3]) else []
+def _separate_batch_norm(graph: SymbolGraph, node: Node, consumers: Mapping[Tensor, list[Node | None]]) -> None:
+    """MXNet fails when one variable fills two slots of a fused BatchNorm, or is a statistic and anything else."""
+    before = node.inputs[0].node
+    taken = list(before.inputs) if before and before.op == "Convolution" else []
+    for slot, x in enumerate(node.inputs[1:], 1):
+        is_only_statistic = all(n and n.op == "BatchNorm" and x not in n.inputs[:3] for n in consumers[x])
+        if x.known is not None and (x in taken or slot > 2 and not is_only_statistic):
+            name = x.name or "statistic"
+            node.inputs[slot] = graph.b.parameter(name, x.known) if x.node else replace(x, name=name)
+        taken.append(x)
 
 
-def _copy(graph: SymbolGraph, x: Tensor) -> Tensor:
-    assert x.known is not None
-    return graph.b.parameter(x.name, x.known) if x.node else replace(x, name=x.name or "statistic")
+def _times_one(graph: SymbolGraph, at: Node, x: Tensor) -> Tensor:
+    with graph.at(at) as b:
+        return b.node("_mul_scalar", [x], [(x.shape, x.dtype)], {"scalar": 1}).outputs[0]

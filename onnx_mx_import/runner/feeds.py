@@ -35,7 +35,7 @@ def _check(port: Port, value: Any) -> np.ndarray:
         )
     if array.ndim != len(port.shape):
         raise UsageError(
-            f"The input {port.name!r} must have rank {len(port.shape)}, as in {port.shape}, not the shape {array.shape}."
+            f"The input {port.name!r} must have rank {len(port.shape)}, as in {port.shape}, not {array.shape}."
         )
     if any(isinstance(dim, int) and dim != size for dim, size in zip(port.shape, array.shape)):
         raise UsageError(f"The input {port.name!r} must have the shape {port.shape}, not {array.shape}.")

@@ -24,12 +24,19 @@ class Runner:
         self.signature = checkpoint.signature
         self._symbol_json = checkpoint.symbol_json
         self._convert_again = convert_again
+        self._exact: Runner | None = None  # the latest conversion for one set of shapes
         with _MXNET_LOCK:
             self._engine = Engine(checkpoint)
 
+    def check_inputs(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        return check_feeds(self.signature.inputs, inputs)
+
     def run(self, inputs: Mapping[str, Any]) -> list[np.ndarray]:
         """The outputs in ONNX's order, with its shapes and dtypes."""
-        feeds = check_feeds(self.signature.inputs, inputs)
+        feeds = self.check_inputs(inputs)
+        exact = self._exact
+        if exact and all(feeds[x.name].shape == x.shape for x in exact.signature.inputs):
+            return exact.run(feeds)
         try:
             return self._execute(feeds)
         except RunError as error:
@@ -38,10 +45,13 @@ class Runner:
             failure = error
         # With every size known, empty tensors fold away, and a size that the model cannot take is traced to its node.
         try:
-            exact = self._convert_again(input_shapes={name: array.shape for name, array in feeds.items()})
+            checkpoint = self._convert_again(input_shapes={name: array.shape for name, array in feeds.items()})
         except Error as error:
             raise RunError(f"The model cannot run on inputs of these shapes. {error}") from failure
-        return Runner(exact).run(feeds)
+        exact = Runner(checkpoint)
+        results = exact.run(feeds)
+        self._exact = exact
+        return results
 
     def _execute(self, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
         arrays = {x.variable: np.atleast_1d(feeds[x.name]) for x in self.signature.inputs if x.variable}
@@ -55,10 +65,14 @@ class Runner:
         with _MXNET_LOCK:
             try:
                 results = self._engine.run(arrays)
-            except mx.MXNetError as error:
+            except _engine_errors(mx) as error:
                 _forget_errors(mx)
                 raise RunError(explain(str(error), self._symbol_json)) from None
         return [y if port.shape else y.reshape(()) for port, y in zip(self.signature.outputs, results)]
+
+
+def _engine_errors(mx: Any) -> tuple[type[Exception], ...]:
+    return mx.MXNetError, IndexError, ValueError
 
 
 def _forget_errors(mx: Any) -> None:
@@ -66,5 +80,5 @@ def _forget_errors(mx: Any) -> None:
     while True:
         try:
             return mx.nd.waitall()
-        except mx.MXNetError:
+        except _engine_errors(mx):
             continue

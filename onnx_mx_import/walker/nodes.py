@@ -140,7 +140,7 @@ def _computes(x: Tensor, inputs: list[Any]) -> bool:
 
 def _with_context(error: Exception, call: Call, inputs: list[Any]) -> Exception:
     """Say which node failed and what to do. An error from a body has its own node's context already."""
-    if getattr(error, "has_context", False):
+    if isinstance(error, Error) and error.names_its_node:
         return error
     shown = [
         f"{x.dtype}{list(x.shape)}" if isinstance(x, Tensor) else "none" if x is None else "sequence" for x in inputs
@@ -154,5 +154,5 @@ def _with_context(error: Exception, call: Call, inputs: list[Any]) -> Exception:
         error = InvalidModelError(
             f"{where}: {reason}.\nRemedy: Check that onnxruntime runs the model with such inputs, and export it again."
         )
-    error.has_context = True  # type: ignore[attr-defined]
+    error.names_its_node = True
     return error

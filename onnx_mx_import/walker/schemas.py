@@ -75,7 +75,7 @@ class Schema:
 @functools.cache
 def find_schema(domain: str, op_type: str, opset: int) -> Schema | None:
     try:
-        schema = onnx.defs.get_schema(op_type, opset, domain)
+        schema: Any = onnx.defs.get_schema(op_type, opset, domain)
     except (onnx.defs.SchemaError, TypeError):
         return None
     return Schema(
@@ -103,9 +103,9 @@ def _type_name(dtype: np.dtype) -> str:
     return f"tensor({onnx.TensorProto.DataType.Name(dtypes.to_onnx(dtype)).lower()})"
 
 
-def _attribute_proto(name: str, value: Any, schema: OpSchema) -> onnx.AttributeProto:
+def _attribute_proto(name: str, value: Any, schema: Any) -> onnx.AttributeProto:
     value = onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-    return onnx.helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type))  # type: ignore[arg-type]
+    return onnx.helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type))
 
 
 def _type_proto(x: Any) -> onnx.TypeProto:

@@ -63,7 +63,8 @@ def deconvolve(
     """`crops` holds what to remove from each end of the full output; a negative amount adds cells."""
     kernel = _kernel(x, weight, strides, dilations, crops)
     dims.agree(x.shape[1], weight.shape[0])
-    if x.rank == 5 and (max(dilations) > 1 or x.dtype == FLOAT64 or _varies(weight, bias)):
+    # oneDNN has no 3-D dilation here, and MXNet's own kernel is wrong for a dilation beside a stride.
+    if x.rank == 5 and max(dilations) > 1 or x.dtype == FLOAT64 or _varies(weight, bias):
         return _as_convolution(b, x, weight, bias, strides, dilations, crops, groups)
     if not all(isinstance(crop, int) for pair in crops for crop in pair):
         y = b.deconvolve(x, weight, None, strides, dilations, [(0, 0)] * len(crops), groups)
@@ -155,7 +156,7 @@ def _emit(
 
     def fold(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
         y = np.zeros(held_shape, x.dtype)  # type: ignore[arg-type]
-        twin(*(np.stack(np.split(z, groups, axis)) for z, axis in ((x, 1), (weight, 0))), y, attrs)
+        twin(np.stack(np.split(x, groups, 1)), np.stack(np.split(weight, groups)), y, attrs)
         return y if bias is None else y + bias.reshape(-1, *[1] * (y.ndim - 2))
 
     y = b.op(op, inputs, held_shape, fold=fold, **attrs, num_filter=filters, num_group=groups, no_bias=bias is None)

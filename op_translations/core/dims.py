@@ -203,7 +203,7 @@ def polynomial(items: Iterable[tuple[Monomial, int]]) -> Dim:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    return reduce(lambda x, y: x * y, dims, 1)
+    return math.prod(dims)  # type: ignore[type-var]
 
 
 def as_atom(dim: Dim) -> Atom | None:
@@ -394,8 +394,10 @@ def meet(x: Dim, y: Dim) -> None:
     """
     if isinstance(x, Expr) and isinstance(y, Expr) and x != y and str(x) == str(y):
         differing = set(symbols(x)) ^ set(symbols(y))
-        if differing and all(symbol.declared for symbol in differing):
-            raise DimsMeet({symbol.label for symbol in differing})
+        labels = {symbol.label for symbol in differing}
+        # A dim that is named like an expression, such as "2*t", reads the same without being a namesake.
+        if len(labels) < len(differing) and all(symbol.declared for symbol in differing):
+            raise DimsMeet(labels)
 
 
 def agree(x: Dim, y: Dim) -> Dim:

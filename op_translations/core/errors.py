@@ -4,6 +4,8 @@
 class Error(Exception):
     """Base of every error that this project raises on purpose."""
 
+    names_its_node = False
+
 
 class InvalidModelError(Error):
     """The file or graph is not a valid ONNX model."""

@@ -148,7 +148,12 @@ def put_rows(b: Builder, x: Tensor, index: Tensor, rows: Tensor) -> Tensor:
         result[index] = rows
         return result
 
-    return b.op("_contrib_index_copy", [x, index, rows], fold=fold)
+    size, count = x.shape[0], index.shape[0]
+    if dims.at_least(size, count):
+        return b.op("_contrib_index_copy", [x, index, rows], fold=fold)
+    # MXNet wants no more indices than rows.
+    longer = b.op("Concat", [x, rows], x.shape_with(0, size + count), dim=0, num_args=2)
+    return b.narrow(b.op("_contrib_index_copy", [longer, index, rows]), 0, 0, size)
 
 
 def nonzero_positions(b: Builder, mask: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from op_translations.core.values import Tensor
 if TYPE_CHECKING:
     from op_translations.core.builder import Builder
 
-_MAX_RANK = 6  # of transpose, and of Reshape's oneDNN path
+_MAX_RANK = 6  # of transpose, and of oneDNN's Reshape and Concat
 
 
 def reshape(b: Builder, x: Tensor, shape: Sequence[Dim]) -> Tensor:
@@ -62,9 +62,9 @@ def _reshape_codes(source: Shape, target: Shape) -> tuple[int, ...] | None:
             steps.append(((dim,), 1, 1))
         if i + 1 < len(source) and source[i] * source[i + 1] == dim:
             steps.append(((-3,), 2, 1))
-        if i < len(source) and len(pair) == 2 and not all(isinstance(d, Expr) for d in pair):
-            if source[i] == pair[0] * pair[1]:
-                steps.append(((-4, *(d if isinstance(d, int) else -1 for d in pair)), 1, 2))
+        can_split = i < len(source) and len(pair) == 2 and not all(isinstance(d, Expr) for d in pair)
+        if can_split and source[i] == pair[0] * pair[1]:
+            steps.append(((-4, *(d if isinstance(d, int) else -1 for d in pair)), 1, 2))
         if has_wildcard:
             steps.append(((-1,), 1, 1))
         for codes, used, made in steps:
@@ -138,7 +138,7 @@ def expand(b: Builder, x: Tensor, shape: Sequence[Dim]) -> Tensor:
         if axes:
             sizes = tuple(shape[axis] if axis in axes else 0 for axis in range(x.rank))
             grown = tuple(new or old for new, old in zip(sizes, x.shape))
-            fold = (lambda x: np.broadcast_to(x, shape)) if is_static else None
+            fold = (lambda x: np.broadcast_to(x, np.array(shape, int))) if is_static else None
             x = b.op("broadcast_to", [x], grown, fold=fold, shape=sizes)
     for axis, dim in enumerate(shape):
         if x.shape[axis] == 1 != dim:
@@ -184,6 +184,9 @@ def concat(b: Builder, parts: Sequence[Tensor], axis: int) -> Tensor:
         return parts[0]
     columns = zip(*(part.shape for part in parts))
     shape = [sum(column) if i == axis else reduce(dims.agree, column) for i, column in enumerate(columns)]
+    if first.rank > _MAX_RANK:
+        joined = b.concat([b.flatten(b.flatten(part, axis + 1), 0, axis) for part in parts], 1)
+        return b.reshape(joined, (*shape[:axis], joined.shape[1], *shape[axis + 1 :]))
     joined = b.op(
         "Concat", parts, shape, fold=lambda *parts: np.concatenate(parts, axis), dim=axis, num_args=len(parts)
     )
