@@ -47,7 +47,7 @@ class _Search:
         self._values = ValueMaker(ports, roles, self._dims.batch)
         self._reads_text = any(role.kind == "ids" for role in roles.values())
         self._limit = max(_MAX_ELEMENTS, 4 * self._elements(next(self._dims.proposals(1, _LENGTHS[0]))))
-        self._tried: set[tuple] = set()
+        self._tried: set[tuple[Style, Sizes]] = set()
         self._complaint = ""
         self.found: list[Sizes] = []
 
@@ -74,17 +74,17 @@ class _Search:
         """Valid inputs of about this size, if there are any; and whether the model ran but gave NaN."""
         if self._reads_text and length > _LONGEST_TEXT:
             return None, False
-        long_batch = all(first[name] > 2 for first in self.found[:1] for name in self._dims.batch)
+        long_batch = not self.found or self._dims.has_long_batch(self.found[0])
         proposals = self._dims.proposals(batch, length, long_batch)
         queue = deque(sizes for sizes in proposals if self._elements(sizes) <= self._limit)
         places: set[str] = set()
         for _ in range(_REPAIR_ATTEMPTS):
-            while queue and (queue[0] in self.found or (style, *queue[0].values()) in self._tried):
+            while queue and (queue[0] in self.found or (style, queue[0]) in self._tried):
                 queue.popleft()
             if not queue:
                 break
             sizes = queue.popleft()
-            self._tried.add((style, *sizes.values()))
+            self._tried.add((style, sizes))
             feed = self._values.make(self._dims.shapes(sizes), style, draw)
             fault = self._fault(feed)
             if not fault:

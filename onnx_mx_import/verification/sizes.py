@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from onnx_mx_import.checkpoint import Port
 from onnx_mx_import.verification.roles import Role
 
-Sizes = dict[str, int]
+Sizes = tuple[int, ...]  # one for each dynamic axis of each input, in order
 
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
@@ -26,13 +26,14 @@ _SHAPE = re.compile(r"\{([\d,]+)\}")
 
 
 class Dims:
-    """The dynamic dims, by name. Equal names get equal sizes."""
+    """The dynamic axes of the inputs. Equal names get equal sizes, until a repair finds that they must differ."""
 
     def __init__(self, ports: Sequence[Port], roles: Mapping[str, Role]) -> None:
         self._ports = ports
-        self.names = list(dict.fromkeys(dim for port in ports for dim in port.shape if isinstance(dim, str)))
-        leading = [port.shape[0] for port in ports if len(port.shape) > (roles[port.name].kind != "lengths")]
-        self.batch = {name for name in self.names if "batch" in name.lower()} or set(self.names).intersection(leading)
+        self._labels = [dim for port in ports for dim in port.shape if isinstance(dim, str)]
+        self._names = list(dict.fromkeys(self._labels))
+        leading = {port.shape[0] for port in ports if len(port.shape) > (roles[port.name].kind != "lengths")}
+        self.batch = {name for name in self._names if "batch" in name.lower()} or set(self._names) & leading
 
     def proposals(self, batch: int, length: int, long_batch: bool = False) -> Iterator[Sizes]:
         """Unlike sizes first, which catch swapped axes; then equal ones, for dims that only the graph ties.
@@ -40,25 +41,34 @@ class Dims:
         `long_batch` adds a proposal for the case that a leading axis is no batch, but time.
         """
         for step in (3, 0):
-            sizes = dict.fromkeys(self.batch, batch)
-            for index, name in enumerate(name for name in self.names if name not in self.batch):
-                sizes[name] = length + step * (index % 4)
-            yield {name: _derived(name, sizes) or sizes[name] for name in self.names}
+            named = dict.fromkeys(self.batch, batch)
+            for index, name in enumerate(name for name in self._names if name not in self.batch):
+                named[name] = length + step * (index % 4)
+            yield tuple(_derived(label, named) or named[label] for label in self._labels)
         if long_batch:
-            yield dict.fromkeys(self.names, length)
+            yield (length,) * len(self._labels)
+
+    def has_long_batch(self, sizes: Sizes) -> bool:
+        return any(size > 2 for label, size in zip(self._labels, sizes) if label in self.batch)
 
     def repairs(self, sizes: Sizes, complaint: str) -> list[Sizes]:
         """Sizes that might end the clash which onnxruntime complains of, by scaling or shifting one dim."""
+        namesakes = [[axis for axis, label in enumerate(self._labels) if label == name] for name in self._names]
+        movable = namesakes + [[axis] for axes in namesakes if len(axes) > 1 for axis in axes]
         ranked = []
         for one, other in _clashes(complaint):
-            for (have, want), (name, size) in itertools.product([(one, other), (other, one)], sizes.items()):
-                scaled = size * want // have if size * want % have == 0 else 0
-                # Likeliest is a dim that has the very size complained of. Then small changes, which are quick to try.
-                ranked += [(size != have, new / size, name, new) for new in (scaled, size + want - have) if new > 0]
-        return [sizes | {name: new} for _, _, name, new in sorted(set(ranked))]
+            for (have, want), axes in itertools.product([(one, other), (other, one)], movable):
+                size = sizes[axes[0]]
+                for new in size * want // have if size * want % have == 0 else 0, size + want - have:
+                    if new > 0:
+                        changed = tuple(new if axis in axes else old for axis, old in enumerate(sizes))
+                        # Likeliest is a dim of the very size complained of. Small changes are quick to try.
+                        ranked.append((size != have, axes not in namesakes, new / size, changed))
+        return [changed for *_, changed in sorted(ranked)]
 
     def shapes(self, sizes: Sizes) -> dict[str, tuple[int, ...]]:
-        return {p.name: tuple(sizes[dim] if isinstance(dim, str) else dim for dim in p.shape) for p in self._ports}
+        rest = iter(sizes)
+        return {p.name: tuple(next(rest) if isinstance(dim, str) else dim for dim in p.shape) for p in self._ports}
 
 
 def _clashes(complaint: str) -> list[tuple[int, int]]:
@@ -69,7 +79,7 @@ def _clashes(complaint: str) -> list[tuple[int, int]]:
     return [(one, other) for one, other in dict.fromkeys(pairs) if one and other and one != other]
 
 
-def _derived(name: str, sizes: Sizes) -> int | None:
+def _derived(name: str, sizes: Mapping[str, int]) -> int | None:
     """The size of a dim whose name is arithmetic on other dims, such as 256*frames."""
 
     def value(node: ast.expr) -> int:

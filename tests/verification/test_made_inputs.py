@@ -41,7 +41,7 @@ def test_sequence_lens_of_a_time_major_rnn():
     assert any(len(set(feed["n"])) > 1 for feed in made)
 
 
-@pytest.mark.parametrize("dims", ["b, 1, samples", "?, 1, ?", 'b, 1, "5*frames - 5"'])
+@pytest.mark.parametrize("dims", ["b, 1, samples", "?, 1, ?", "b, 1, frames", 'b, 1, "5*frames - 5"'])
 def test_dims_that_the_graph_ties(dims):
     text = f"""g (float[{dims}] noise, float[b, 1, frames] mel) => (float[b, 1, n] y) {{
         short = Conv(mel, two) long = ConvTranspose <strides = [5]> (short, five) y = Add(noise, long)
