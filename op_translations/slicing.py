@@ -43,22 +43,27 @@ def split_sizes(b: Builder, x: Tensor, axis: int, sizes: Dims) -> list[Tensor]:
     return parts
 
 
-@translates("Pad")
+@translates("Pad", handles_empty=True)
 def pad_with_attributes(
     b: Builder, x: Tensor, *, pads: Ints = (), paddings: Ints = (), mode: str = "constant", value: float = 0.0
 ) -> Tensor:
     return pad(b, x, pads or paddings, b.constant(value, x.dtype), mode=mode)
 
 
-@translates("Pad", since=11)
+@translates("Pad", since=11, handles_empty=True)
 def pad(
     b: Builder, x: Tensor, pads: Dims, value: Tensor | None = None, axes: Ints | None = None, *, mode: str = "constant"
 ) -> Tensor:
     axes = x.axes(axes)
     if len(pads) != 2 * len(axes):
         raise InvalidModelError(f"it needs {2 * len(axes)} pads, not {len(pads)}")
+    value = None if value is None or value.is_empty else value
     for axis, before, after in zip(axes, pads, pads[len(axes) :]):
-        x = b.pad_axis(x, axis, before, after, mode, None if value is None or value.is_empty else value)
+        if mode == "constant":
+            x = b.pad_maybe_empty(x, axis, before, after, value)
+        elif before != 0 or after != 0:
+            x = b.guard(x, ~b.has_elements(x.shape[axis : axis + 1]), "it has no entries to pad with")
+            x = b.pad_axis(x, axis, before, after, mode)
     return x
 
 

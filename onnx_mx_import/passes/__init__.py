@@ -2,7 +2,7 @@
 
 from onnx_mx_import.passes.boundary import finish_inputs, finish_outputs
 from onnx_mx_import.passes.dynamic import refuse_bind
-from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, separate_shared_variables
+from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, give_private_templates, separate_shared_variables
 from onnx_mx_import.passes.loop_memory import isolate_convolutions
 from onnx_mx_import.passes.optimizing import optimize_graph
 from onnx_mx_import.symbol_graph import SymbolGraph
@@ -17,4 +17,5 @@ def finish_graph(graph: SymbolGraph) -> None:
     finish_outputs(graph)
     isolate_convolutions(graph)
     separate_shared_variables(graph)
+    give_private_templates(graph)
     add_fusion_barriers(graph)

@@ -1,4 +1,4 @@
-"""Keeps MXNet's default fusion away from the graphs that it miscompiles."""
+"""Keeps MXNet's default fusion and memory planning away from the graphs that they get wrong."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from op_translations.core import Tensor
 from op_translations.core.values import Node
 
 _FUSED = ("Convolution", "FullyConnected", "BatchNorm")
+_READ_ONLY_A_SHAPE = ("reshape_like", "_contrib_arange_like", "zeros_like", "ones_like")
+_READ_ONLY_A_SHAPE += ("_random_normal_like", "_random_uniform_like")
 
 
 def add_fusion_barriers(graph: SymbolGraph) -> None:
@@ -25,6 +27,16 @@ def add_fusion_barriers(graph: SymbolGraph) -> None:
     for node in graph.nodes():
         redirect(node, barriers)
     graph.outputs = [barriers.get(x, x) for x in graph.outputs]
+
+
+def give_private_templates(graph: SymbolGraph) -> None:
+    """The planner frees an input that is read only for its shape, and its reader fails if oneDNN has reused it."""
+    consumers = graph.consumers()
+    for node in graph.nodes():
+        if node.op in _READ_ONLY_A_SHAPE:
+            template = node.inputs[-1]
+            if template.op not in ("", "null") and len(consumers[template]) > 1:
+                node.inputs[-1] = _times_one(graph, node, template)
 
 
 def separate_shared_variables(graph: SymbolGraph) -> None:

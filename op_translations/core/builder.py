@@ -10,6 +10,7 @@ from op_translations.core import (
     layout,
     lengths,
     linear,
+    padding,
     reductions,
 )
 from op_translations.core.emitter import Emitter
@@ -56,7 +57,9 @@ class Builder(Emitter):
     take_along = indexing.take_along
     put_rows = indexing.put_rows
     nonzero_positions = indexing.nonzero_positions
-    pad_axis = indexing.pad_axis
+
+    pad_axis = padding.pad_axis
+    pad_maybe_empty = padding.pad_maybe_empty
 
     reduce = reductions.reduce
     cumsum = reductions.cumsum
@@ -83,3 +86,4 @@ class Builder(Emitter):
 
     subgraph = control.subgraph
     foreach = control.foreach
+    by_doubling = control.by_doubling

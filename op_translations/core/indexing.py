@@ -1,4 +1,4 @@
-"""Primitives that pick and place elements: slices, gathers, scatters and padding."""
+"""Primitives that pick and place elements: slices, gathers and scatters."""
 
 from __future__ import annotations
 
@@ -168,63 +168,3 @@ def nonzero_positions(b: Builder, mask: Tensor) -> Tensor:
     packed = b.put_rows(b.full((size + 1,), 0, INT64), slots, b.arange(size))
     length = b.extent(count)
     return b.op("slice_like", [packed, b.carrier(length)], (length,))
-
-
-def pad_axis(
-    b: Builder, x: Tensor, axis: int, before: Dim, after: Dim, mode: str = "constant", value: Operand | None = None
-) -> Tensor:
-    """ONNX's Pad on one axis. Negative widths crop, and they do so before anything is added."""
-    if before == 0 and after == 0:
-        return x
-    axis = x.axis(axis)
-    size = x.shape[axis]
-    if mode not in ("constant", "edge", "reflect", "wrap"):
-        raise InvalidModelError(f"{mode!r} is not a padding mode")
-    _, fill = operands(b, x, 0 if value is None else value)
-    fill = b.reshape(fill, ())
-    total = size + before + after
-    if isinstance(total, int) and total < 0:
-        raise InvalidModelError(f"it crops {-before - after} entries from an axis of {size}")
-    if isinstance(before, int) and isinstance(after, int):
-        kept = size + min(before, 0) + min(after, 0)
-        if dims.at_least(kept, 1) or kept == 0 and mode == "constant":
-            x = b.narrow(x, axis, max(-before, 0), kept)
-            if (borders := _borders(b, x, axis, max(before, 0), max(after, 0), mode, fill)) is not None:
-                return b.concat([borders[0], x, borders[1]], axis) if total != 0 else x
-    length = b.extent(total)
-    if size == 0 and mode == "constant":
-        return b.expand(fill, x.shape_with(axis, length))
-    index = b.arange(length) - before
-    if mode == "constant":
-        inside = b.reshape((index >= 0) & (index < dims.logical(size)), (length, *[1] * (x.rank - axis - 1)))
-        return b.where(inside, b.take(x, index, axis), fill)
-    first = dims.maximum(-before, 0)
-    kept = size - first - dims.maximum(-after, 0)
-    index = b.guard(index - first, b.from_dims(kept) < 1, "it leaves no entries to pad with")
-    if mode == "edge":
-        index = b.clip(index, 0, kept - 1)
-    elif mode == "wrap":
-        index = index % dims.maximum(kept, 1)
-    else:
-        index = kept - 1 - b.absolute(index % dims.maximum(2 * kept - 2, 1) - (kept - 1))
-    return b.take(x, index + first, axis)
-
-
-def _borders(
-    b: Builder, x: Tensor, axis: int, before: int, after: int, mode: str, fill: Tensor
-) -> tuple[Tensor, Tensor] | None:
-    """The two pieces to join to `x`, where plain slices make them for every size."""
-    size = x.shape[axis]
-    if mode == "constant":
-        return b.expand(fill, x.shape_with(axis, before)), b.expand(fill, x.shape_with(axis, after))
-    if mode == "edge":
-        first, last = b.narrow(x, axis, 0, 1), b.narrow(x, axis, size - 1, 1)
-        return b.expand(first, x.shape_with(axis, before)), b.expand(last, x.shape_with(axis, after))
-    if mode == "wrap":
-        if not dims.at_least(size, max(before, after)):
-            return None
-        return b.narrow(x, axis, size - before, before), b.narrow(x, axis, 0, after)
-    if isinstance(size, int) and size <= max(before, after):
-        return None
-    # On an axis that is too short to reflect, these slices fail, as PyTorch and onnxruntime do.
-    return b.flip(b.narrow(x, axis, 1, before), axis), b.flip(b.narrow(x, axis, size - 1 - after, after), axis)

@@ -68,3 +68,9 @@ def test_float16():
     rng = np.random.default_rng(0)
     inputs = [random_array(rng, shape, "float16") for shape in ((1, 4, 9), (6, 4, 3), (6,))]
     check_node("Conv", inputs, constants=[1, 2], tolerance=1e-3)
+
+
+def test_a_shape_template_outlives_a_tensor_in_onednn_layout():
+    rng = np.random.default_rng(0)
+    inputs = [random_array(rng, shape) for shape in ((2, 1, 2, 6), (1, 1, 3, 4), (1,))]
+    check_node("ConvTranspose", inputs, strides=[3, 3], dilations=[1, 2], output_padding=[2, 1])
