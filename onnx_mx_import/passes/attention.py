@@ -8,13 +8,13 @@ from onnx_mx_import.symbol_graph import SymbolGraph
 from op_translations.core.builder import Builder
 from op_translations.core.values import Node, Tensor
 
-from .editing import Readers, apply, either_way, private, rewrite
+from .editing import Readers, Rule, apply, either_way, private, rewrite
 from .layouts import blocked_tensors
 from .polynomials import scale_of
 
 
 def streamline_attention(graph: SymbolGraph) -> None:
-    rules = {
+    rules: dict[str, Rule] = {
         "_mul_scalar": _scale_queries,
         "_div_scalar": _scale_queries,
         "broadcast_add": _without_idle_mask,

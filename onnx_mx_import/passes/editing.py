@@ -29,7 +29,7 @@ def private(readers: Readers, x: Tensor, op: str) -> Node | None:
     return x.node if x.op == op and len(readers[x]) < 2 else None
 
 
-def apply(b: Builder, op: str, *inputs: Tensor, **attrs: Any) -> Tensor:
+def apply(b: Builder, op: str, /, *inputs: Tensor, **attrs: Any) -> Tensor:
     """A new node whose result has the shape and dtype of its first input."""
     return b.node(op, inputs, [(inputs[0].shape, inputs[0].dtype)], attrs).outputs[0]
 

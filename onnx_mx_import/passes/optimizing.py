@@ -11,6 +11,7 @@ from .dense import fold_dense_biases
 from .gelu import recognise_gelus
 from .layer_norm import recognise_layer_norms
 from .layouts import use_onednn_operators
+from .precision import use_bfloat16
 from .windows.stacks import window_stacks
 
 # Each pass, and the operators of which a graph must have one for it to find anything.
@@ -29,3 +30,5 @@ def optimize_graph(graph: SymbolGraph, precision: str) -> None:
     for run, needed in PASSES.items():
         if needed & operators:
             run(graph)
+    if precision == "bfloat16":
+        use_bfloat16(graph)

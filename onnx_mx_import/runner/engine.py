@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
+import json
+
 import numpy as np
 
 from onnx_mx_import.checkpoint import Checkpoint
 from onnx_mx_import.mxnet_runtime import import_mxnet, to_mxnet
 
+from .engine_graph import Entry, parse
+from .engine_settings import apply_settings
+from .engine_steps import make_steps
+from .engine_windows import expose_loops
+
 
 class Engine:
     def __init__(self, checkpoint: Checkpoint) -> None:
-        mx = import_mxnet()
-        symbol = mx.sym.load_json(checkpoint.symbol_json)
-        self._names = symbol.list_inputs()
-        self._params = {
-            name: to_mxnet(array) for name, array in (checkpoint.arg_params | checkpoint.aux_params).items()
-        }
-        self._op = mx.nd.CachedOp(symbol)
+        apply_settings()
+        variables, outputs = parse(json.loads(checkpoint.symbol_json))
+        params = checkpoint.arg_params | checkpoint.aux_params
+        self._weights = {Entry(x): to_mxnet(params[x.name]) for x in variables if x.name in params}
+        self._inputs = {x.name: Entry(x) for x in variables if x.name not in params}
+        self._outputs = expose_loops(outputs)
+        shapes_repeat = all(isinstance(dim, int) for x in checkpoint.signature.inputs for dim in x.shape[1:])
+        self._steps = make_steps(import_mxnet(), self._outputs, self._weights, shapes_repeat)
+        self._last_reader = {entry: step for step in self._steps for entry in step.inputs if entry not in self._outputs}
 
     def run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         """Takes the data inputs by variable name. Raises MXNetError if the graph fails."""
-        arrays = self._params | {name: to_mxnet(array) for name, array in inputs.items()}
-        outputs = self._op(*(arrays[name] for name in self._names))
-        return [y.asnumpy() for y in (outputs if isinstance(outputs, list) else [outputs])]
+        values = self._weights | {entry: to_mxnet(inputs[name]) for name, entry in self._inputs.items()}
+        for step in self._steps:
+            values.update(zip(step.outputs, step(values)))
+            for entry in step.inputs:
+                if self._last_reader.get(entry) is step:
+                    values.pop(entry, None)
+        return [values[entry].asnumpy() for entry in self._outputs]

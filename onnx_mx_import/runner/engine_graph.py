@@ -64,7 +64,7 @@ def readers(outputs: Sequence[Entry]) -> dict[Entry, list[Operator | None]]:
 
 
 def extract(outputs: Sequence[Entry], given: Collection[Entry] = ()) -> tuple[dict[str, Any], dict[str, Entry]]:
-    """The symbol that computes `outputs` from `given` entries and variables, and the entry behind each of its inputs."""
+    """A symbol that computes `outputs` from `given` entries and variables; and the entry behind each of its inputs."""
     nodes: list[dict[str, Any]] = []
     index: dict[Operator | Entry, int] = {}
     inputs: dict[str, Entry] = {}

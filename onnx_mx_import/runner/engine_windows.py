@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from onnx_mx_import.passes.windows.reach import Windowing
 
-from .engine_fusion import fuse
-from .engine_graph import Entry, Operator, numbers, parse, readers
-from .engine_program import Program
+from .engine_body import Body
+from .engine_graph import Entry, Operator, numbers, readers
+from .engine_settings import thread_count
 
-# A fused convolution keeps its own copy of its weights for each window size. A larger one gains too little for that.
-MOST_FUSED_WEIGHTS = 2**18
+MOST_LANES = 8
 # What one more window costs, as a share of the largest one's work.
 WINDOW_COST = 0.05
 
@@ -39,17 +40,17 @@ def cover(length: int, sizes: Sequence[int], overlap: int) -> list[tuple[int, in
     if not fitting:
         return [(0, length)]
 
-    def finish(rest: int, choices: list[int]) -> list[int]:
-        options = [
-            [size] if size >= rest else [size, *finish(rest - size + overlap, choices[index:])]
-            for index, size in enumerate(choices)
-        ]
+    def finish(rest: int) -> list[int]:
+        """One window that is large enough, or the next smaller one and more."""
+        options = [[size] for size in fitting if size >= rest][-1:]
+        if smaller := next((size for size in fitting if size < rest), 0):
+            options.append([smaller, *finish(rest - smaller + overlap)])
         return min(options, key=lambda option: sum(option) + len(option) * WINDOW_COST * sizes[0])
 
     hop = fitting[0] - overlap
     whole = max((length - fitting[0]) // hop, 0)
     windows, start = [], 0
-    for size in [fitting[0]] * whole + finish(length - whole * hop, fitting):
+    for size in [fitting[0]] * whole + finish(length - whole * hop):
         windows.append((min(start, length - size), size))
         start += size - overlap
     return windows
@@ -59,56 +60,42 @@ class WindowLoop:
     def __init__(self, mx: Any, loop: Operator, weights: Mapping[Entry, Any]) -> None:
         self._mx, self._loop, self._weights = mx, loop, weights
         self._plan = Windowing.from_text(loop.attrs[Windowing.ATTRIBUTE])
-        self._overlap = max(reach.overlap for reach in self._plan.reaches)
-        self._bodies: dict[int | None, _Body] = {}  # None takes the signals that are shorter than every window
+        self._bodies: dict[int, Body] = {}  # by the samples that they take
         self.inputs = loop.inputs[: len(numbers(loop.attrs["in_data_locs"]))]
         self.outputs = [Entry(loop, slot) for slot in range(len(self._plan.reaches))]
 
     def __call__(self, values: Mapping[Entry, Any]) -> list[Any]:
-        signals = [values[entry] for entry in self.inputs]
-        batch, length, _ = signals[0].shape
-        windows = cover(length, self._plan.sizes, self._overlap)
-        tables = [signal.reshape(batch * length, -1) for signal in signals]
-        if len(windows) == batch == 1:
-            return [y.reshape(1, *y.shape[2:]) for y in self._run(tables, 0, length)]
+        batch, length, _ = values[self.inputs[0]].shape
+        tables = [values[entry].reshape(batch * length, -1) for entry in self.inputs]
+        if not self._bodies:
+            self._set_up([table.shape[1] for table in tables])
+        windows = cover(length, list(self._bodies), self._plan.overlap)
         totals = [reach.rate * length + reach.extra for reach in self._plan.reaches]
         joined = [self._mx.nd.empty((batch * total, size)) for total, size in zip(totals, self._plan.channels)]
         for entry in range(batch):
             done = [0] * len(totals)
             for start, size in windows:
-                results = self._run(tables, entry * length + start, size)
+                row = entry * length + start
+                body = self._bodies.get(size) or self._any_size
+                results = body([table._slice(row, row + size) for table in tables])
                 for index, (reach, total) in enumerate(zip(self._plan.reaches, totals)):
                     first, last = done[index], (start + size) * reach.rate + reach.extra
                     done[index] = last = last if start + size == length else last - reach.wrong_after
-                    rows = results[index].reshape(-1, self._plan.channels[index])
-                    right = rows._slice(first - start * reach.rate, last - start * reach.rate)
+                    right = results[index]._slice(first - start * reach.rate, last - start * reach.rate)
                     right.copyto(joined[index]._slice(entry * total + first, entry * total + last))
         return [table.reshape(batch, total, -1) for table, total in zip(joined, totals)]
 
-    def _run(self, tables: list[Any], start: int, size: int) -> list[Any]:
-        if not self._bodies:
-            self._set_up([table.shape[1] for table in tables])
-        body = self._bodies.get(size, self._bodies[None])
-        return body([table._slice(start, start + size).reshape(1, 1, size, -1) for table in tables])
+    @cached_property
+    def _any_size(self) -> Body:
+        return Body(self._mx, self._loop, self._weights, self._plan)
 
     def _set_up(self, channels: list[int]) -> None:
         """Every size runs once now, so that no later length adds to the memory."""
-        bodies = {size: _Body(self._mx, self._loop, self._weights, bool(size)) for size in (*self._plan.sizes, None)}
-        for size in self._plan.sizes:
-            bodies[size]([self._mx.nd.zeros((1, 1, size, count)) for count in channels])
+        threads, sizes = thread_count(), self._plan.sizes
+        lanes = min(threads // math.gcd(threads, self._plan.tasks), MOST_LANES)
+        bodies = {}
+        for shape in dict.fromkeys([*((lanes, size) for size in sizes), (1, sizes[-1])]):
+            body = Body(self._mx, self._loop, self._weights, self._plan, shape)
+            body([self._mx.nd.zeros((body.samples, count)) for count in channels])
+            bodies[body.samples] = body
         self._bodies = bodies
-
-
-class _Body:
-    def __init__(self, mx: Any, loop: Operator, weights: Mapping[Entry, Any], planned: bool) -> None:
-        variables, outputs = parse(loop.subgraphs[0])
-        data, rest = (
-            [Entry(variables[at]) for at in numbers(loop.attrs[key])] for key in ("in_data_locs", "remain_locs")
-        )
-        own = {variable: weights[entry] for variable, entry in zip(rest, loop.inputs[len(data) :])}
-        if planned:
-            fuse(outputs, lambda conv: conv.inputs[1] in own and own[conv.inputs[1]].size <= MOST_FUSED_WEIGHTS)
-        self._data, self._program = data, Program(mx, outputs, (), own, planned)
-
-    def __call__(self, windows: list[Any]) -> list[Any]:
-        return self._program(dict(zip(self._data, windows)))

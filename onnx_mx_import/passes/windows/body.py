@@ -1,7 +1,7 @@
-"""The MXNet nodes that run a segment on one window of one batch entry.
+"""The MXNet nodes that run a segment on a few windows side by side, the lanes.
 
-A window arrives and leaves as rows, (1, 1, time, channels), which are cheap to gather and to join. Convolutions work
-on planes, (1, channels, 1, time). Fusion never looks inside a loop, so its traps do not apply here.
+Windows arrive and leave as rows, (1, lanes, time, channels), which are cheap to gather and to join. Convolutions work
+on planes, (1, channels, lanes, time). Fusion never looks inside a loop, so its traps do not apply here.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ NATIVE_PAD = 3
 class Body:
     def __init__(self, b: Builder, segment: Segment, length: dict[Layer, Dim], windows: Sequence[Tensor]) -> None:
         self.b, self.segment, self.length = b, segment, length
+        self._lanes = windows[0]
         self._rows = dict(zip(segment.inputs, windows))
         self._planes: dict[Layer, Tensor] = {}
         for layer in segment.layers:
@@ -52,7 +53,7 @@ class Body:
         elif isinstance(layer, Pad):
             self._crop_and_pad(layer)
         elif isinstance(layer, Interleave):
-            self._rows[layer] = self._op("Reshape", self.rows(x), shape=(1, 1, -1, layer.channels))
+            self._rows[layer] = self._op("Reshape", self.rows(x), shape=(0, 0, -1, layer.channels))
         elif isinstance(layer, Scale):
             self._planes[layer] = self._op("_mul_scalar", self.planes(x), scalar=layer.factor)
         else:
@@ -85,7 +86,7 @@ class Body:
 
     def _convolve(self, layer: Conv) -> None:
         x, channels = self.planes(layer.inputs[0]), layer.inputs[0].channels
-        weight, bias = layer.weight.array, layer.bias and layer.bias.array
+        weight, bias = layer.weight.array, layer.bias.array if layer.bias else None
         before, after, stride, native = layer.before, layer.after, self._fold(layer), 0
         if stride > 1:
             shifted = [np.pad(weight, ((0, 0), (0, 0), (i, stride - 1 - i))) for i in range(stride)]
@@ -104,7 +105,7 @@ class Body:
             inputs, stride=(1, stride), dilate=(1, layer.dilation), pad=(0, native), num_group=layer.groups
         )
         if stride > 1:
-            self._rows[layer] = self._op("Reshape", self._to_rows(y), shape=(1, 1, -1, layer.channels))
+            self._rows[layer] = self._op("Reshape", self._to_rows(y), shape=(0, 0, -1, layer.channels))
         else:
             self._planes[layer] = y
 
@@ -126,9 +127,9 @@ class Body:
     def _border(self, x: Tensor, channels: int, mode: str, width: int, first: bool) -> Tensor:
         if mode == "zero":
             if channels % BLOCK:
-                return self._zeros(1, channels, 1, width)
+                return self._zero_planes(channels, width)
             # Made by a convolution, the zeros are in the layout that convolutions use, and joining is a plain copy.
-            return self._convolution([self._zeros(1, BLOCK, 1, width), self._zeros(channels, BLOCK, 1, 1)])
+            return self._convolution([self._zero_planes(BLOCK, width), self._zeros(channels, BLOCK, 1, 1)])
         count = width + 1 if mode == "reflect" else 1
         inward = np.arange(1, count) if mode == "reflect" else np.zeros(width)
         edge, index = (
@@ -149,12 +150,16 @@ class Body:
     def _to_rows(self, planes: Tensor) -> Tensor:
         return self._op("transpose", planes, axes=(0, 2, 3, 1))
 
+    def _zero_planes(self, channels: int, width: int) -> Tensor:
+        return self._op("broadcast_like", self._zeros(1, channels, 1, width), self._lanes, lhs_axes=(2,), rhs_axes=(1,))
+
     def _zeros(self, *shape: int) -> Tensor:
         return self.b.once(("zeros", shape), lambda: self.b.constant(np.zeros(shape, FLOAT32)))
 
     def _weight(self, weight: Weight, array: np.ndarray) -> Tensor:
         tensor = self.b.constant(array, FLOAT32)
-        tensor.name, tensor.is_weight = weight.name, weight.trains
+        is_unchanged = np.may_share_memory(array, weight.array)
+        tensor.name, tensor.is_weight = weight.name if is_unchanged else "", weight.trains
         return tensor
 
     def _op(self, name: str, *inputs: Tensor, **attrs: Any) -> Tensor:

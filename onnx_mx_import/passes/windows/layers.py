@@ -49,6 +49,11 @@ class Conv(Pad):
         """How many samples shorter than its padded input the result is."""
         return (self.weight.array.shape[2] - 1) * self.dilation
 
+    @property
+    def tasks(self) -> int | None:
+        """Into how many equal parts oneDNN cuts one window for its threads, with AVX2. None is any number."""
+        return max(self.channels // 32, 1) if self.span > 1 else None
+
 
 @dataclass(eq=False)
 class Interleave(Layer):

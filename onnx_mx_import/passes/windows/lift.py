@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,42 +79,40 @@ class Lifter:
         return self.outside.setdefault((x, batch, channels, length), Signal(Layer([], channels), batch, length))
 
     def _convolution(self, node: Node) -> Lifted | None:
-        x, attrs, y = node.inputs[0], node.attrs, node.outputs[0]
-        weight, bias = (*map(_weight, node.inputs[1:]), None)[:2]
-        if x.rank != 4 or x.node is None or not weight or (len(node.inputs) == 3 and not bias):
+        x, attrs = node.inputs[0], node.attrs
+        weights = [weight for weight in map(_weight, node.inputs[1:]) if weight]
+        if x.rank != 4 or x.node is None or len(weights) != len(node.inputs) - 1:
             return None
         axis = 0 if x.shape[3] == 1 else 1  # of time, among the kernel's two
-        across, length = x.shape[3 - axis], x.shape[2 + axis]
-        if (attrs["kernel"][1 - axis], attrs["stride"][1 - axis], attrs["pad"][1 - axis]) != (1, 1, 0):
-            return None
-        if not isinstance(across, int) or not isinstance(x.shape[1], int):
+        channels, across, length, groups = x.shape[1], x.shape[3 - axis], x.shape[2 + axis], attrs["num_group"]
+        is_flat = [attrs[name][1 - axis] for name in ("kernel", "stride", "pad")] == [1, 1, 0]
+        if not is_flat or not isinstance(across, int) or not isinstance(channels, int) or length == 1:
             return None
         if isinstance(length, int) and length < SHORTEST_FIXED and node.op == "Convolution" and not self.signal(x):
             return None
-        stride, dilation, pad, groups = (
-            attrs["stride"][axis],
-            attrs["dilate"][axis],
-            attrs["pad"][axis],
-            attrs["num_group"],
-        )
-        weight = Weight(weight.array.reshape(*weight.array.shape[:2], -1), weight.name, weight.trains)
+        weights[0] = replace(weights[0], array=weights[0].array.squeeze(3 - axis))
         if across != 1:
-            if axis == 0 or weight.array.shape[:2] != (1, 1) or x.shape[1] != 1 or node.op != "Convolution":
+            if channels != 1 or attrs["num_filter"] != 1:
                 return None
             # One filter slides along every row of a one-channel image.
-            weight, bias = (w and w.changed(np.repeat(w.array, across, 0)) for w in (weight, bias))  # type: ignore[assignment]
-            groups = across
-        source = self._read(x, x.shape[0], x.shape[1] * across, length)
+            channels = groups = across
+            weights = [weight.changed(np.repeat(weight.array, across, 0)) for weight in weights]
+        weight, bias = weights[0], weights[1] if weights[1:] else None
+        stride, dilation, pad = (attrs[name][axis] for name in ("stride", "dilate", "pad"))
+        source = self._read(x, x.shape[0], channels, length)
         layers: list[Layer]
         if node.op == "Convolution" and stride == 1:
-            settings = {"weight": weight, "bias": bias, "dilation": dilation, "groups": groups}
-            layers = [Conv([source.layer], len(weight.array), pad, pad, **settings)]  # type: ignore[arg-type]
-        elif node.op == "Deconvolution" and groups == dilation == 1 and length != 1:
+            filters = len(weight.array)
+            layers = [
+                Conv([source.layer], filters, pad, pad, weight=weight, bias=bias, dilation=dilation, groups=groups)
+            ]
+        elif node.op == "Deconvolution" and groups == dilation == 1 and attrs["adj"][1 - axis] == 0:
             layers = transposed_conv(source.layer, weight, bias, stride, (pad, pad - attrs["adj"][axis]))
         else:
             return None
         has_neighbours = source.has_neighbours or weight.array.shape[2] > 1
-        return Lifted(layers, [(x, source)], Signal(layers[-1], source.batch, y.shape[2 + axis], has_neighbours))
+        result = Signal(layers[-1], source.batch, node.outputs[0].shape[2 + axis], has_neighbours)
+        return Lifted(layers, [(x, source)], result)
 
     def _follower(self, node: Node, x: Tensor, signal: Signal) -> Lifted | None:
         """A node that reads the signal `x`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from op_translations.core import dims
@@ -11,7 +12,7 @@ from op_translations.core.dtypes import FLOAT32
 from op_translations.core.values import Tensor
 
 from .body import Body
-from .layers import Layer
+from .layers import Conv, Layer
 from .plan import STEP, Segment
 from .reach import Reach, Windowing
 
@@ -29,10 +30,11 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     batch, samples = _measured(first, 0), _measured(first, 1)
     hop = segment.window - segment.overlap
     spare = min(segment.overlap, int(dims.interval(length[segment.inputs[0]])[0]) - 1)
-    count, width = dims.ceil_divide(samples - max(spare, 0), hop), dims.minimum(samples, segment.window)
+    steps, width = dims.ceil_divide(samples - max(spare, 0), hop * segment.lanes), dims.minimum(samples, segment.window)
+    count = steps * segment.lanes
     starts = b.minimum(b.arange(count) * hop, b.dim_value(samples) - b.dim_value(width))
     entries = b.unsqueeze(b.arange(batch), 1)
-    first_rows = b.reshape(entries * samples + starts, (batch * count, 1, 1, 1))
+    first_rows = b.reshape(entries * samples + starts, (batch * steps, 1, segment.lanes, 1))
     windows = [_take_rows(b, x, first_rows + b.arange(width)) for x in signals]
 
     def step(items: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
@@ -53,7 +55,8 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     reaches = [segment.reach[x] for x in segment.outputs]
     assert results[0].node
     channels = [x.channels for x in segment.outputs]
-    results[0].node.attrs[Windowing.ATTRIBUTE] = Windowing(_runner_windows(segment), reaches, channels).to_text()
+    tasks = math.gcd(*(x.tasks or 0 for x in segment.layers if isinstance(x, Conv)))
+    results[0].node.attrs[Windowing.ATTRIBUTE] = Windowing(_runner_windows(segment), reaches, channels, tasks).to_text()
     return [join(*item) for item in zip(results, segment.outputs, reaches)]
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
 
 from .layers import Conv, Interleave, Layer, Pad, Stack, outside_inputs
 from .reach import Reach, reach_of, shortest_window
@@ -15,14 +18,17 @@ WINDOWS = sorted(STEP * base << shift for base in (2, 3) for shift in range(16))
 WIDEST = 4096
 # Inputs shorter than a window each set up their own convolutions, so a window should stay below most inputs.
 TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
+LANES, THREADS = (1, 2, 4), (1, 2, 2, 4)
 LONGEST_SEGMENT = 200  # layers; keeps planning linear
 
 # Rough costs in nanoseconds on one core. Only their ratios matter.
 MULTIPLY_ADD = 0.025
 TOUCH = 0.4  # reading or writing one value
 HAND_OVER = 1.5  # moving one value into or out of a segment
-LAYER_CALL = 15_000
+OPERATOR_CALL = 25_000
 SEGMENT_CALL = 500_000
+
+Choice = tuple[int, int, int]  # a segment's window, lanes and shortest window
 
 
 @dataclass
@@ -34,6 +40,7 @@ class Segment:
     outputs: list[Layer]
     reach: dict[Layer, Reach]
     window: int
+    lanes: int  # windows side by side in one step, which gives narrow convolutions work for more threads
     shortest: int  # the least window that is exact
 
     @property
@@ -54,20 +61,20 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
     last_use.update(dict.fromkeys(stack.outputs, len(layers)))
     cuts = {0, len(layers)} | {index for index, layer in enumerate(layers) if _may_start(layer)}
-    best: dict[int, tuple[float, int, int, int]] = {0: (0, 0, 0, 0)}  # end -> (cost, start, window, shortest)
+    best: dict[int, tuple[float, int, Choice]] = {0: (0, 0, (0, 0, 0))}  # end -> (cost, start, choice)
     for start in sorted(cuts)[:-1]:
         if start in best:
-            for end, cost, window, shortest in _options(layers, start, cuts, last_use, length, rate):
+            for end, cost, choice in _options(layers, start, cuts, last_use, length, rate):
                 if end not in best or best[start][0] + cost < best[end][0]:
-                    best[end] = best[start][0] + cost, start, window, shortest
+                    best[end] = best[start][0] + cost, start, choice
     if len(layers) not in best:
         return None
     segments, end = [], len(layers)
     while end:
-        _, start, window, shortest = best[end]
+        _, start, choice = best[end]
         run = layers[start:end]
         inputs, outputs = outside_inputs(run), [x for x in run if last_use[x] >= end]
-        segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), window, shortest))
+        segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), *choice))
         end = start
     return segments[::-1]
 
@@ -93,12 +100,13 @@ def _options(
     last_use: dict[Layer, int],
     length: dict[Layer, Hashable],
     rate: dict[Layer, int],
-) -> Iterator[tuple[int, float, int, int]]:
-    """Each segment that begins at `start`, as (end, cost, window, shortest window)."""
+) -> Iterator[tuple[int, float, Choice]]:
+    """Each segment that begins at `start`, as (end, cost, choice)."""
     first = layers[start].inputs[0]
     reach: dict[Layer, Reach] = {}
     alive: set[Layer] = set()
-    per_sample = per_window = 0.0
+    per_sample = per_step = 0.0
+    products = dict.fromkeys(LANES, 0.0)
     shortest = conv_rate = 1
     for end, layer in enumerate(layers[start : start + LONGEST_SEGMENT], start + 1):
         for x in layer.inputs:
@@ -113,21 +121,46 @@ def _options(
         reach[layer] = result
         shortest = max(shortest, *(shortest_window(layer, reach[x], result) for x in layer.inputs))
         per_sample += TOUCH * layer.channels * result.rate
-        per_window += LAYER_CALL
+        per_step += OPERATOR_CALL * _operators(layer)
         if isinstance(layer, Conv):
-            per_sample += MULTIPLY_ADD * layer.weight.array.size * result.rate
-            per_window += TOUCH * layer.weight.array.size
+            for lanes in LANES:
+                products[lanes] += MULTIPLY_ADD * layer.weight.array.size * result.rate * _idling(layer.tasks, lanes)
+            per_step += TOUCH * layer.weight.array.size
             conv_rate = max(conv_rate, result.rate)
         alive = {x for x in (*alive, layer) if last_use[x] >= end}
         if end in cuts:
             overlap = max(reach[x].overlap for x in alive)
             samples = TYPICAL_FRAMES * rate[first]
             work = per_sample + sum(HAND_OVER * x.channels * reach[x].rate for x in alive)
-            cost, window = min(
-                ((samples / (window - overlap) + 0.5) * (window * work + per_window), window)
+            cost, window, lanes = min(
+                (
+                    _steps(samples, window - overlap, lanes) * (window * lanes * (work + products[lanes]) + per_step),
+                    window,
+                    lanes,
+                )
                 for window in _windows(shortest, conv_rate, rate[first])
+                for lanes in LANES
             )
-            yield end, cost + SEGMENT_CALL, window, shortest
+            yield end, cost + SEGMENT_CALL, (window, lanes, shortest)
+
+
+def _steps(samples: int, hop: int, lanes: int) -> float:
+    """On average the last step is half wasted."""
+    return samples / (hop * lanes) + 0.5
+
+
+def _operators(layer: Layer) -> int:
+    if isinstance(layer, Pad) and (layer.before > 0 or layer.after > 0):
+        return 2 if layer.mode == "zero" else 6
+    return 1
+
+
+@cache
+def _idling(tasks: int | None, lanes: int) -> float:
+    """By how much threads without work lengthen a convolution, on a few common processors."""
+    if tasks is None:
+        return 1
+    return fmean(math.ceil(tasks * lanes / threads) * threads / (tasks * lanes) for threads in THREADS)
 
 
 def _windows(shortest: int, conv_rate: int, rate: int) -> list[int]:

@@ -53,11 +53,16 @@ class Windowing:
     sizes: list[int]  # each of them exact, the largest first
     reaches: list[Reach]  # of each output
     channels: list[int]
+    tasks: int  # the threads that one window keeps busy
+
+    @property
+    def overlap(self) -> int:
+        return max(reach.overlap for reach in self.reaches)
 
     def to_text(self) -> str:
-        return json.dumps([self.sizes, [astuple(reach) for reach in self.reaches], self.channels])
+        return json.dumps([self.sizes, [astuple(reach) for reach in self.reaches], self.channels, self.tasks])
 
     @staticmethod
     def from_text(text: str) -> Windowing:
-        sizes, reaches, channels = json.loads(text)
-        return Windowing(sizes, [Reach(*reach) for reach in reaches], channels)
+        sizes, reaches, channels, tasks = json.loads(text)
+        return Windowing(sizes, [Reach(*reach) for reach in reaches], channels, tasks)

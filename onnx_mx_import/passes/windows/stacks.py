@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from typing import Any
 
 from onnx_mx_import.symbol_graph import SymbolGraph
 from op_translations.core import dims
@@ -129,7 +130,7 @@ def _time_major(b: Builder, x: Tensor, signal: Signal) -> Tensor:
 def _of_one_length(b: Builder, signals: list[Tensor], length: Dim) -> list[Tensor]:
     """Where the dims do not prove that the lengths are equal, a run stops unless they are."""
     model = next((x for x in signals if x.shape[1] == length), signals[0])
-    ranges = {"lhs_begin": 1, "lhs_end": 2, "rhs_begin": 1, "rhs_end": 2}
+    ranges: dict[str, Any] = {"lhs_begin": 1, "lhs_end": 2, "rhs_begin": 1, "rhs_end": 2}
     return [
         x
         if x.shape[1] == model.shape[1]

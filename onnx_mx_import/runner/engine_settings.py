@@ -1,0 +1,34 @@
+"""The process-wide MXNet settings that the engine wants. Any that the user has made stay as they are."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+THREAD_SETTINGS = ("OMP_NUM_THREADS", "MXNET_OMP_MAX_THREADS")
+# MXNet otherwise keeps a oneDNN primitive for every shape that it has ever seen.
+MOST_PRIMITIVES = 512
+
+
+def apply_settings() -> None:
+    """MXNet reads the threads when it is imported, and the cache's size when it first computes."""
+    os.environ.setdefault("MXNET_MKLDNN_CACHE_NUM", str(MOST_PRIMITIVES))
+    if "mxnet" not in sys.modules and not any(name in os.environ for name in THREAD_SETTINGS):
+        # MXNet takes half the processors, which is one for each core only with hyper-threading.
+        os.environ["MXNET_OMP_MAX_THREADS"] = str(_core_count())
+
+
+def thread_count() -> int:
+    for name in THREAD_SETTINGS:
+        if (setting := os.environ.get(name, "").partition(",")[0]).isdigit():
+            return max(int(setting), 1)
+    return max((os.cpu_count() or 1) // 2, 1)
+
+
+def _core_count() -> int:
+    try:
+        siblings = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+        return len({Path(siblings.format(cpu)).read_text() for cpu in os.sched_getaffinity(0)})
+    except (OSError, AttributeError):
+        return thread_count()
