@@ -18,7 +18,7 @@ def reshape(b: Builder, x: Tensor, shape: Dims, *, allowzero: int = 0) -> Tensor
         for axis, size in enumerate(shape)
     ]
     if -1 in target:
-        target[target.index(-1)] = _quotient(b, x.shape, [dim for dim in target if dim != -1])
+        target[target.index(-1)] = quotient(b, x.shape, [dim for dim in target if dim != -1])
     return b.reshape(x, target)
 
 
@@ -43,7 +43,7 @@ def _resolve_at_run_time(b: Builder, x: Tensor, shape: Sequence[Dim], allowzero:
     return list(b.read_dims(b.where(values < 0, rest, values), low=0))
 
 
-def _quotient(b: Builder, shape: Sequence[Dim], divisors: Sequence[Dim]) -> Dim:
+def quotient(b: Builder, shape: Sequence[Dim], divisors: Sequence[Dim]) -> Dim:
     """The dim that -1 stands for."""
     rest = list(shape)
     divisor: Dim = 1
@@ -57,9 +57,8 @@ def _quotient(b: Builder, shape: Sequence[Dim], divisors: Sequence[Dim]) -> Dim:
         raise InvalidModelError("-1 is ambiguous beside a dim of 0")
     if isinstance(divisor, int):
         return total // divisor
-    quotient = dims.exact_quotient(total, divisor)
-    if quotient is not None:
-        return quotient
+    if (exact := dims.exact_quotient(total, divisor)) is not None:
+        return exact
     for first in dims.symbols(total):
         for second in dims.symbols(divisor):
             dims.meet(first.dim, second.dim)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_translations.core import Builder, InvalidModelError, Tensor, dims, translates
+from op_translations.core import Builder, InvalidModelError, Tensor, translates
 from op_translations.core.dtypes import FLOAT64, INT64
 from op_translations.gather import element_offsets, nd_offsets
 
@@ -52,13 +52,7 @@ def _combine(b: Builder, x: Tensor, index: Tensor, rows: Tensor, operation: str)
         in_run = (position >= distance) & b.equal(b.take(index, position - distance), index)
         return b.where(b.reshape(in_run, column), b.binary(operation, b.take(rows, position - distance), rows), rows)
 
-    distances = b.constant(2 ** np.arange(31), INT64)
-    if isinstance(count, int):
-        for step in range((count - 1).bit_length()):
-            rows = double(b.select(distances, 0, step), rows)
-    else:
-        steps = sum(dims.is_positive(count - 16**k) for k in (2, 3, 4, 5)) * 4 + 8 + 7 * dims.is_positive(count - 2**24)
-        _, (rows,) = b.foreach([b.narrow(distances, 0, 0, steps)], [rows], lambda d, r: ([], [double(d[0], r[0])]))
+    rows = b.by_doubling(count, rows, double)
     # The last update of a run holds its total, and the others go to a spare row.
     is_last = b.not_equal(b.take(index, position + 1), index) | b.equal(position, count - 1)
     totals = b.binary(operation, b.take(x, index), rows)

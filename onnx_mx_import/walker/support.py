@@ -11,7 +11,7 @@ from onnx_mx_import.loading.ordering import describe, reads, subgraphs
 from onnx_mx_import.walker.schemas import NEWEST_REVIEWED_OPSET, find_schema
 from op_translations import load_translations
 from op_translations.core.errors import UnsupportedError
-from op_translations.core.registry import find_translation
+from op_translations.core.registry import REFUSALS, find_translation
 
 _MAX_LISTED = 50
 
@@ -36,7 +36,9 @@ def unsupported_operators(model: Model) -> list[str]:
         if not (find_translation(node.domain, node.op_type, opset) or schema and schema.has_body):
             found.setdefault(f"{node.domain}{'::' * bool(node.domain)}{node.op_type} (opset {opset})", []).append(node)
     return [
-        f"{operator}: {describe(nodes[0])}" + (f" and {len(nodes) - 1} more" if nodes[1:] else "")
+        f"{operator}: {describe(nodes[0])}"
+        + (f" and {len(nodes) - 1} more" if nodes[1:] else "")
+        + (f": {reason}" if (reason := REFUSALS.get((nodes[0].domain, nodes[0].op_type))) else "")
         for operator, nodes in found.items()
     ]
 

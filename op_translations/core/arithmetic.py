@@ -40,6 +40,7 @@ _BINARY: dict[str, tuple[Callable[..., Any], str | None, str | None]] = {
     "greater_equal": (np.greater_equal, "_greater_equal_scalar", "_lesser_equal_scalar"),
     "lesser": (np.less, "_lesser_scalar", "_greater_scalar"),
     "lesser_equal": (np.less_equal, "_lesser_equal_scalar", "_greater_equal_scalar"),
+    **{name: (getattr(np, name), None, None) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")},
 }
 _COMPARISONS = ("equal", "not_equal", "greater", "greater_equal", "lesser", "lesser_equal")
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "power": 1}
@@ -109,9 +110,8 @@ def binary(b: Builder, name: str, left: Operand, right: Operand) -> Tensor:
             return _retype(b, b.reshape(b.op(op, [tensor], scalar=number), shape), dtype)
     if len(shape) > MAX_BROADCAST_RANK and x.shape != y.shape:
         x, y = b.expand(x, shape), b.expand(y, shape)
-    if x.value is not None and y.value is not None:
-        return _retype(b, b.op(f"broadcast_{name}", [x, y], shape, x.dtype, fold=fold), dtype)
-    return _retype(b, b.op(f"broadcast_{name}", [x, y], shape), dtype)
+    op = f"_npi_{name}" if name.startswith("bitwise") else f"broadcast_{name}"
+    return _retype(b, b.op(op, [x, y], shape, fold=fold), dtype)
 
 
 def _retype(b: Builder, x: Tensor, dtype: np.dtype) -> Tensor:

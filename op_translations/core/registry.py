@@ -111,6 +111,12 @@ class Translation:
 
 
 TRANSLATIONS: dict[tuple[str, str], dict[int, Translation]] = {}
+REFUSALS: dict[tuple[str, str], str] = {}
+
+
+def refuses(*op_types: str, reason: str) -> None:
+    """Say why standard operators can have no translation."""
+    REFUSALS.update({("", op_type): reason for op_type in op_types})
 
 
 def translates(
