@@ -66,7 +66,8 @@ def _draw_layers(axes: Any, report: Report) -> None:
         title += f"\nFirst divergence: {_label(first.tensor)} ({_label(first.operator)}), {_label(first.finding)}"
         for index in [index for index, row in enumerate(rows) if row.tensor == first.tensor]:
             axes.axvline(index, color=_COLOURS[first.status], linewidth=1)
-    axes.set(title=title, xlabel="tensor, in the graph's order", ylabel="error / peak", yscale="log")
+    axes.set(title=title, xlabel="tensor, in the graph's order", ylabel="error / peak (exact at 1e-9)", yscale="log")
+    axes.locator_params(axis="x", integer=True)
     axes.set_ylim(_FLOOR / 3, _CEILING * 3)
     axes.legend(loc="upper left", fontsize="small")
 

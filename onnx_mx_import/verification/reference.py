@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime as ort
 
 from onnx_mx_import.loading import Model
 from onnx_mx_import.loading.file import ModelFile
-from onnx_mx_import.loading.ordering import reads
-from onnx_mx_import.verification.dataflow import nodes_behind
+from onnx_mx_import.verification.cut_proto import cut_proto
 from onnx_mx_import.verification.distance import distance
 
 Feed = Mapping[str, np.ndarray]
@@ -28,8 +26,9 @@ class Reference:
     """The model, cut at the given tensors."""
 
     def __init__(self, file: ModelFile, model: Model, outputs: Sequence[str]) -> None:
-        self._file, self._model = file, model
         self._outputs = list(dict.fromkeys(outputs))
+        self._proto, arrays = cut_proto(file, model, self._outputs)
+        self._weights = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in arrays.items()}
         # Unoptimised, so that every operator computes just what its specification says.
         self._session = self._open(ort.GraphOptimizationLevel.ORT_DISABLE_ALL)
 
@@ -55,12 +54,10 @@ class Reference:
         options.graph_optimization_level = level
         options.log_severity_level = _FATAL_ONLY
         options.enable_cpu_mem_arena = False  # an arena would keep the memory of the largest run
-        # The loader has vetted these files. Given paths, onnxruntime would apply its own, different rules.
-        files = {name: path for name, path in self._file.external.files.items() if path.stat().st_size}
-        buffers = [np.memmap(path, mode="r") for path in files.values()]
-        options.add_external_initializers_from_files_in_memory(list(files), buffers, [len(data) for data in buffers])
+        if self._weights:
+            options.add_external_initializers(list(self._weights), list(self._weights.values()))
         try:
-            return ort.InferenceSession(self._cut().SerializeToString(), options, providers=["CPUExecutionProvider"])
+            return ort.InferenceSession(self._proto, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no other base
             raise Refusal(str(error)) from error
 
@@ -73,22 +70,6 @@ class Reference:
         except Exception as error:
             raise Refusal(str(error)) from error
         return dict(zip(self._outputs, results))
-
-    def _cut(self) -> onnx.ModelProto:
-        nodes = nodes_behind(self._model, self._outputs)
-        made = {name for node in nodes for name in node.outputs if name}
-        used = {name for node in nodes for name in reads(node)}.union(self._outputs)
-        unused = {info.name for info in self._model.graph.inputs} - used
-
-        proto = onnx.ModelProto()
-        proto.CopyFrom(self._file.proto)
-        original, graph = self._file.proto.graph, proto.graph
-        declared = {info.name: info for info in (*original.output, *original.input)}
-        del graph.node[:], graph.input[:], graph.output[:]
-        graph.node.extend(node for node in original.node if not made.isdisjoint(node.output))
-        graph.input.extend(info for info in original.input if info.name not in unused)
-        graph.output.extend(declared.get(name) or onnx.ValueInfoProto(name=name) for name in self._outputs)
-        return proto
 
 
 def is_numeric(result: object) -> bool:

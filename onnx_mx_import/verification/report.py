@@ -30,7 +30,7 @@ class Comparison:
     @property
     def finding(self) -> str:
         number = f"{self.error:.1e} of peak" if self.error is not None and math.isfinite(self.error) else ""
-        return "; ".join(filter(None, [number, self.detail]))
+        return "exact" if self.error == 0 else "; ".join(filter(None, [number, self.detail]))
 
 
 @dataclass(frozen=True)

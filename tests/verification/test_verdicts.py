@@ -1,11 +1,14 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
-from onnx_mx_import import api, convert, verify
+from onnx_mx_import import api, convert, translates, verify
 from onnx_mx_import.loading import load_model
+from op_translations import load_translations
 from op_translations.core.errors import UsageError
+from op_translations.core.registry import TRANSLATIONS
 from tests.text_models import parse, small_vocoder, weights
 
 MEL = {"mel": weights(1, 4, 9)}
@@ -39,8 +42,10 @@ def test_a_right_model_passes_at_several_sizes():
     assert [run.input_shapes["mel"] for run in report.runs] == [(1, 4, 13), (2, 4, 21), (1, 4, 131)]
 
 
-def test_a_wrong_translation_is_named(wrong_sigmoid):
-    wrong_sigmoid()
+def test_a_wrong_translation_is_named(monkeypatch):
+    load_translations()
+    monkeypatch.setitem(TRANSLATIONS, ("", "Sigmoid"), {})
+    translates("Sigmoid")(lambda b, x: x * 0.25 + 0.5)
     report = verify(small_vocoder(), tensors=True)
     first = report.first_divergence
     assert not report and report.status == "mismatch"
@@ -71,6 +76,17 @@ def test_nan_is_a_mismatch_and_stays_out_of_json(wrong_sigmoid):
 def test_the_tolerance_can_be_set(wrong_sigmoid):
     wrong_sigmoid()
     assert verify(small_vocoder(), tolerance=0.9)
+
+
+def test_external_data_large_small_and_in_attributes(tmp_path):
+    text = """g (float[n, 200] x) => (float[n, 2, 100] y) {
+        c = Constant <value = float[1] {2.0}> () a = MatMul(x, w) b = Mul(a, c) y = Reshape(b, shape)
+    }"""
+    model = parse(text, w=weights(200, 200), shape=np.int64([0, 2, 100]), unused=weights(200, 200))
+    model.graph.node[0].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(np.float32([2])))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0, convert_attribute=True)
+    assert all(row.status == "pass" for row in verify(tmp_path / "m.onnx", tensors=True).tensors)
+    assert verify(tmp_path / "m.onnx")
 
 
 def test_own_inputs(tmp_path):
