@@ -16,7 +16,7 @@ class Program:
         self, mx: Any, outputs: Sequence[Entry], given: Collection[Entry], weights: Mapping[Entry, Any], planned: bool
     ) -> None:
         text, entries = extract(outputs, given)
-        symbol = mx.sym.load_json(json.dumps(text))
+        symbol = mx.sym.load_json(json.dumps(text, ensure_ascii=False))  # MXNet reads no \u escapes
         if not entries:
             symbol = mx.sym.Group([*symbol, mx.sym.var("unused")])  # MXNet takes the device from an input
         inputs = [entries.get(name) for name in symbol.list_inputs()]
