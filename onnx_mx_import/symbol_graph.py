@@ -10,10 +10,7 @@ from dataclasses import dataclass
 from op_translations.core import Builder, Tensor
 from op_translations.core.emitter import Call
 from op_translations.core.traversal import nodes_behind, reads
-from op_translations.core.values import Node
-
-# Operators whose output shape MXNet cannot infer. One of them makes the whole graph dynamic.
-DYNAMIC_OPS = frozenset(("_npi_bincount", "_cond", "_while_loop", "_contrib_boolean_mask"))
+from op_translations.core.values import DYNAMIC_OPS, Node
 
 
 @dataclass

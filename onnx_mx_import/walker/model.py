@@ -64,7 +64,7 @@ def _walk(model: Model, shapes: InputShapes, tied: set[str], trainable: bool, pr
     results = Walker(b, model).run(graph, Frame(values, model.opsets, is_main=True), progress)
     for info, result in zip(graph.outputs, results):
         _check_output(info, result)
-    return SymbolGraph(b, inputs, results, [info.name for info in graph.outputs])
+    return SymbolGraph(b, inputs, [b.after_checks(x) for x in results], [info.name for info in graph.outputs])
 
 
 def _check_output(info: ValueInfo, result: object) -> None:

@@ -82,6 +82,9 @@ class Builder(Emitter):
     template = carriers.template
 
     guard = checks.guard
+    require = checks.require
+    after_checks = checks.after_checks
+    only_if = checks.only_if
     depend = checks.depend
 
     subgraph = control.subgraph

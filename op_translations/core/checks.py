@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from op_translations.core.dtypes import INT32, held
@@ -24,13 +26,42 @@ def guard(b: Builder, x: Tensor, failed: Tensor, reason: str) -> Tensor:
     failed = b.reduce("max", failed) & b.has_elements(failed.shape)
     if failed.value is not None and not failed.value:
         return x
-    if failed.value is not None and not b.scope.parent:
+    if b.live is not None:
+        # Where the check is off, zeros keep a bad index from the operator that it protects.
+        x, failed = _scale(b, x, b.cast(b.live, x.dtype)), failed & b.live
+    if failed.value is not None and failed.value and not b.scope.parent:
         raise InvalidModelError(reason)
     message = f"{b.call.description}: {reason}"
     code = 10**6 + zlib.crc32(message.encode(errors="replace")) % 10**7
     index = b.reshape(b.cast(failed, INT32) * code, (1, 1))
     one = b.op("_ones", [], (), x.dtype, shape=(1,), dtype=held(x.dtype).name)
     return _scale(b, x, b.op("gather_nd", [one, index], (), __check__=f"{code} {message}"))
+
+
+def require(b: Builder, holds: Tensor, reason: str) -> None:
+    """Stop the run unless `holds`, whatever the outputs are made from. For assumptions that shapes rest on."""
+    check = b.guard(b.constant(1, INT32), ~holds, reason)
+    if check.node:
+        b.scope.checks.append(check)
+
+
+def after_checks(b: Builder, x: Tensor) -> Tensor:
+    """An output of the current scope, which waits for all that `require` asked for there."""
+    for check in dict.fromkeys(b.scope.checks):
+        x = x if x.is_empty else _scale(b, x, b.cast(check, x.dtype))
+    return x
+
+
+@contextmanager
+def only_if(b: Builder, condition: Tensor) -> Iterator[None]:
+    """For work that runs regardless, but whose results count only if a bool scalar is set. Else its checks pass."""
+    outer = b.live
+    if condition.value is None or not condition.value:
+        b.live = condition if outer is None else outer & condition
+    try:
+        yield
+    finally:
+        b.live = outer
 
 
 def depend(b: Builder, x: Tensor, other: Tensor) -> Tensor:

@@ -50,6 +50,8 @@ class Emitter:
         self.call = Call()
         self.scope = Scope()
         self.shapes_were_read = False
+        self.live: Tensor | None = None  # see checks.only_if
+        self.copies = 1  # how often the loops being unrolled repeat the current node
         self._growth = 0
         self._b = cast("Builder", self)
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # Beside a tensor, the others take that tensor's dtype.
 Operand: TypeAlias = "Tensor | float | Expr | np.ndarray"
 
+# Operators whose output shape MXNet cannot infer. One of them makes the whole graph dynamic.
+DYNAMIC_OPS = frozenset(("_npi_bincount", "_cond", "_while_loop", "_contrib_boolean_mask"))
+
 
 @dataclass(eq=False, slots=True)
 class Tensor:
@@ -146,6 +149,7 @@ class Scope:
 
     parent: Scope | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
+    checks: list[Tensor] = field(default_factory=list)  # that its outputs must wait for: see checks.require
 
 
 @dataclass(eq=False, slots=True)
