@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, cast
 from op_translations.core import dims
 from op_translations.core.dims import Atom, Broadcast, Dim, Floor, Min, Room, Symbol
 from op_translations.core.dtypes import INT64, UINT8
+from op_translations.core.emitter import MAX_ELEMENTS
 from op_translations.core.values import Scope, Subgraph, Tensor
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def carrier(b: Builder, length: Dim) -> Tensor:
 
 def counted_carrier(b: Builder, count: Tensor, length: Dim | None = None) -> Tensor:
     """A carrier as long as the int64 that `count` holds. It makes the graph dynamic."""
+    # bincount keeps only the low 32 bits.
+    count = b.guard(count, count > MAX_ELEMENTS, "a size is past MXNet's limit of 2^31 elements")
     ones = b.op("_npi_bincount", [count - 1], (length,), INT64, minlength=0, has_weights=False)
     return b.op("Cast", [ones], None, UINT8, dtype="uint8")
 

@@ -68,7 +68,8 @@ def _reshape_codes(source: Shape, target: Shape) -> tuple[int, ...] | None:
         if has_wildcard:
             steps.append(((-1,), 1, 1))
         for codes, used, made in steps:
-            rest = spell(i + used, j + made, has_wildcard and codes != (-1,))
+            # MXNet puts a -1 that follows a -4 on the wrong axis, or writes past the end of the shape.
+            rest = spell(i + used, j + made, has_wildcard and codes[0] not in (-1, -4))
             if rest is not None:
                 return codes + rest
         dead_ends.add((i, j, has_wildcard))
