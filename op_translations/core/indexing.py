@@ -31,10 +31,10 @@ def slice_(b: Builder, x: Tensor, axis: int, start: Dim | None, stop: Dim | None
     if step > 0:
         first = _bound(0 if start is None else start, size, 0, size)
         last = _bound(_ENDLESS if stop is None else stop, size, 0, size)
-        return b.narrow(x, axis, first, b.extent(_count(last - first, step)), min(step, _ENDLESS))
+        return b.narrow(x, axis, first, _length(b, size, last - first, step), min(step, _ENDLESS))
     first = _bound(_ENDLESS if start is None else start, size, 0, size - 1)
     last = _bound(-_ENDLESS if stop is None else stop, size, -1, size - 1)
-    length = b.extent(_count(first - last, -step))
+    length = _length(b, size, first - last, -step)
     return b.narrow(b.flip(x, axis), axis, size - 1 - first, length, min(-step, _ENDLESS))
 
 
@@ -44,10 +44,16 @@ def _bound(bound: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
     return dims.clamp(bound + size * dims.is_positive(-bound), low, high)
 
 
+def _length(b: Builder, size: Dim, span: Dim, step: int) -> Dim:
+    length = b.extent(dims.is_positive(span) if step >= _ENDLESS else _count(span, step))
+    real_size, real_length = dims.logical(size), dims.logical(length)
+    if dims.may_be_empty(size) and not dims.at_least(real_size, real_length):
+        return b.extent(real_length * dims.is_positive(real_size))  # a slice of junk is empty too
+    return length
+
+
 def _count(span: Dim, step: int) -> Dim:
-    if isinstance(span, int):
-        return max(-(-span // step), 0)
-    return dims.is_positive(span) if step >= _ENDLESS else dims.ceil_divide(span, step)
+    return max(-(-span // step), 0) if isinstance(span, int) else dims.ceil_divide(span, step)
 
 
 def narrow(b: Builder, x: Tensor, axis: int, start: Dim, length: Dim, step: int = 1) -> Tensor:
