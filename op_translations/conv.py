@@ -38,7 +38,7 @@ def _halves(total: Dim, auto_pad: str) -> tuple[Dim, Dim]:
     return (half, total - half) if auto_pad == "SAME_UPPER" else (total - half, half)
 
 
-def _with_kernel(b: Builder, weight: Tensor, kernel_shape: Ints | None) -> Tensor:
+def with_kernel(b: Builder, weight: Tensor, kernel_shape: Ints | None) -> Tensor:
     if kernel_shape and len(kernel_shape) != weight.rank - 2:
         raise InvalidModelError("its kernel_shape does not fit its weight")
     return b.reshape(weight, (*weight.shape[:2], *map(dims.agree, weight.shape[2:], kernel_shape or weight.shape[2:])))
@@ -58,7 +58,7 @@ def conv(
     pads: Ints | None = None,
     strides: Ints | None = None,
 ) -> Tensor:
-    weight = _with_kernel(b, weight, kernel_shape)
+    weight = with_kernel(b, weight, kernel_shape)
     strides, dilations = per_axis(strides, 1, x.rank - 2), per_axis(dilations, 1, x.rank - 2)
     widths = spatial_pads(x.shape[2:], weight.shape[2:], strides, dilations, auto_pad, pads)
     return b.convolve(x, weight, bias, strides, dilations, widths, group)
@@ -81,7 +81,7 @@ def conv_transpose(
     strides: Ints | None = None,
 ) -> Tensor:
     count = x.rank - 2
-    weight = _with_kernel(b, weight, kernel_shape)
+    weight = with_kernel(b, weight, kernel_shape)
     strides, dilations = per_axis(strides, 1, count), per_axis(dilations, 1, count)
     extras = per_axis(output_padding, 0, count)
     crops: list[tuple[Dim, Dim]] = []

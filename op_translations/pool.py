@@ -6,13 +6,16 @@ from functools import partial, reduce
 from typing import Any
 
 from op_translations.conv import per_axis, spatial_pads
-from op_translations.core import Builder, Dim, Ints, InvalidModelError, Tensor, dims, translates
+from op_translations.core import Builder, Dim, Dims, Ints, InvalidModelError, Tensor, UnsupportedError, dims, translates
 from op_translations.core.dtypes import FLOAT32, limits
 
 _NO_INDEX = 2**31  # past the end of any tensor
 _MAX_UNROLLED = 32
 _EXACT_IN_FLOAT32 = 2**24
 _MAX = "Max pooling skips NaN, and may turn -inf into the lowest finite number, as onnxruntime does."
+_AMBIGUOUS = (
+    "ONNX's tests and onnxruntime read the indices differently where output_shape is not the size that the kernel gives"
+)
 _SHORT = "A dynamic axis that is shorter than the kernel, pads included, stops the run."
 
 
@@ -63,15 +66,12 @@ def _windows(
         raise InvalidModelError("its kernel_shape, strides and dilations must be positive")
     widths = spatial_pads(x.shape[2:], kernel_shape, strides, dilations, auto_pad, pads)
     ceil_mode = 0 if auto_pad.startswith("SAME") else ceil_mode
-    windows = [
+    return [
         Window(axis, x.shape[axis], kernel, stride, dilation, before, after, ceil_mode)
         for axis, (kernel, stride, dilation, (before, after)) in enumerate(
             zip(kernel_shape, strides, dilations, widths), 2
         )
     ]
-    if any(dims.at_least(0, w.count) for w in windows):
-        raise InvalidModelError("its kernel is larger than its padded input")
-    return windows
 
 
 def _has_native_form(x: Tensor) -> bool:
@@ -112,6 +112,8 @@ def _native(b: Builder, x: Tensor, windows: Sequence[Window], kind: str, count_p
 
 def _pool(b: Builder, x: Tensor, windows: Sequence[Window], kind: str) -> Tensor:
     """The "max" or the "avg" of each window. What lies outside the input counts as the lowest value, or as 0."""
+    if any(dims.at_least(0, w.count) for w in windows):
+        raise InvalidModelError("its kernel is larger than its padded input")
     if (kind == "max" or all(w.reach == w.after for w in windows)) and (
         y := _native(b, x, windows, kind, count_pads=kind == "avg")
     ) is not None:
@@ -153,6 +155,7 @@ def max_pool(b: Builder, x: Tensor, *, storage_order: int = 0, **attributes: Any
     if any(b.call.outputs[1:]):
         index = _first_maxima(b, _without_nan(b, floats), windows)
         results.append(_in_storage_order(b, index, x.shape) if storage_order else index)
+        b.scope.memo["pooled from", results[1]] = x.shape
     return results
 
 
@@ -225,3 +228,21 @@ def global_max_pool(b: Builder, x: Tensor) -> Tensor:
 @translates("GlobalLpPool")
 def global_lp_pool(b: Builder, x: Tensor, *, p: float = 2) -> Tensor:
     return b.binary("power", b.reduce("sum", _powers(b, x, p), range(2, x.rank), True), 1 / p)
+
+
+@translates("MaxUnpool", restrictions=f"{_AMBIGUOUS}: that is an error unless they come straight from a MaxPool.")
+def max_unpool(b: Builder, x: Tensor, indices: Tensor, output_shape: Dims | None = None, **attributes: Any) -> Tensor:
+    sizes = [(w.size - 1) * w.stride + w.kernel - w.before - w.after for w in _windows(x, **attributes)]
+    shape = (*x.shape[:2], *sizes)
+    if output_shape is not None:
+        if len(output_shape) != x.rank:
+            raise InvalidModelError("its output_shape does not fit its input")
+        if b.recall(("pooled from", indices)) is None:
+            differs = b.not_equal(b.from_dims([new - dims.logical(old) for new, old in zip(output_shape, shape)]), 0)
+            if differs.value is not None and differs.value.any():
+                raise UnsupportedError(_AMBIGUOUS, "pass it the indices of a MaxPool, or export it as a scatter.")
+            x = b.guard(x, differs, _AMBIGUOUS)
+        shape = tuple(map(b.extent, output_shape))
+    size, index = dims.product(shape), b.flatten(b.reshape(indices, x.shape))
+    index = b.guard(index, (index < 0) | (index >= size), "an index is out of range")
+    return b.reshape(b.put_rows(b.full((size,), 0, x.dtype), index, b.flatten(x)), shape)
