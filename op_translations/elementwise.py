@@ -8,7 +8,7 @@ import onnx
 
 from op_translations.core import Builder, InvalidModelError, Tensor, UnsupportedError, dtypes, translates
 from op_translations.core.arithmetic import as_number
-from op_translations.core.dtypes import FLOAT32, FLOAT64, INT64
+from op_translations.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64
 
 _MAX_UNROLLED_EXPONENT = 64
 
@@ -186,4 +186,7 @@ def _cast(b: Builder, x: Tensor, dtype: np.dtype) -> Tensor:
     # `saturate` and `round_mode` concern only these targets, which NumPy rounds in another way.
     if x.dtype != dtype and dtype.name.startswith(("float8_", "float6_", "float4_")):
         raise UnsupportedError(f"MXNet has no {dtype} tensors", "export the model with float16 or float32 there.")
-    return b.cast(x, dtype)
+    if x.dtype == dtype or x.is_empty:
+        return b.cast(x, dtype)
+    y = b.cast(b.round_to_float16(x) if x.dtype == FLOAT16 else x, dtype)
+    return b.round_to_float16(y) if dtype == FLOAT16 else y

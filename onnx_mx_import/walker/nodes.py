@@ -13,7 +13,7 @@ from onnx_mx_import.walker.schemas import find_schema
 from onnx_mx_import.walker.support import needed_nodes
 from op_translations.core import Builder, Tensor
 from op_translations.core.dtypes import FLOAT16
-from op_translations.core.emitter import MOVES, Call
+from op_translations.core.emitter import Call
 from op_translations.core.errors import Error, InvalidModelError, UnsupportedError
 from op_translations.core.registry import find_translation
 
@@ -21,6 +21,11 @@ _DEFAULT_REMEDY = "Change that operation in the model, or cut the model before i
 # How a translation fails on a node that is malformed in a way that it does not foresee.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, AssertionError)
 _NAMED_CONSTANT_SIZE = 16
+# float16 keeps float32's precision from node to node, as in onnxruntime. In these, the last bit can change the result.
+_READ_ROUNDED = frozenset(
+    ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsInf", "Floor", "Ceil", "Round", "Sign", "Mod")
+    + ("ArgMax", "ArgMin", "Hardmax", "TopK", "Unique", "NonZero")
+)
 
 
 @dataclass
@@ -38,6 +43,7 @@ class GraphBody:
     def __init__(self, walker: Walker, graph: Graph, frame: Frame) -> None:
         self._walker, self._graph, self._frame = walker, replace(graph, nodes=needed_nodes(graph)), frame
         self.input_count, self.output_count = len(graph.inputs), len(graph.outputs)
+        self.input_ranks = [len(info.shape or ()) for info in graph.inputs]
 
     def __call__(self, *inputs: Any) -> list[Any]:
         graph = self._graph
@@ -80,7 +86,7 @@ class Walker:
                 if name:
                     if slot >= len(results):
                         raise UnsupportedError(f"its output {slot} ({name!r}) is not supported")
-                    frame.values[name] = self._finish(results[slot], name if frame.is_main else "", inputs)
+                    frame.values[name] = self._finish(results[slot], name if frame.is_main else "")
         except (Error, *_MALFORMED) as error:
             raise _with_context(error, call, inputs) from error.__cause__ or (
                 None if isinstance(error, Error) else error
@@ -105,6 +111,8 @@ class Walker:
                 raise UnsupportedError("the operator has no translation")
             return self._call(schema.body(node, inputs, attributes, opset), inputs, attributes, frame)
         attributes |= {name: GraphBody(self, x, frame) for name, x in attributes.items() if isinstance(x, Graph)}
+        if node.op_type in _READ_ROUNDED:
+            inputs = [self.b.round_to_float16(x) if _is_float16(x) else x for x in inputs]
         result = translation(self.b, inputs, attributes)
         results = list(result) if type(result) in (tuple, list) else [result]
         return results if translation.handles_empty else guard_against_junk(self.b, inputs, results)
@@ -120,10 +128,10 @@ class Walker:
         caller = frame.caller or self.b.call.description
         return self.run(body, Frame(values, opsets, function.defaults | attributes, caller))
 
-    def _finish(self, x: Any, name: str, inputs: list[Any]) -> Any:
+    def _finish(self, x: Any, name: str) -> Any:
         if not isinstance(x, Tensor):
             return x
-        if x.dtype == FLOAT16 and not x.is_empty and _computes(x, inputs):
+        if _is_float16(x) and x.value is not None and x.value.dtype != FLOAT16:
             x = self.b.round_to_float16(x)
         # Small constants stay nameless, so that equal ones are stored once.
         if not x.name and (x.node or x.is_weight or x.value is not None and x.value.size > _NAMED_CONSTANT_SIZE):
@@ -131,11 +139,8 @@ class Walker:
         return x
 
 
-def _computes(x: Tensor, inputs: list[Any]) -> bool:
-    """Whether `x` may hold numbers that none of the inputs held."""
-    while x.node and x.op in MOVES and x.op != "Concat" and x.node.inputs and not any(x is y for y in inputs):
-        x = x.node.inputs[0]
-    return not any(x is y for y in inputs) and (x.value is None or x.value.dtype != FLOAT16)
+def _is_float16(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.dtype == FLOAT16 and not x.is_empty
 
 
 def _with_context(error: Exception, call: Call, inputs: list[Any]) -> Exception:

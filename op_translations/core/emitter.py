@@ -28,7 +28,7 @@ _FOLD_GROWTH = 2**23  # past this, MXNet computes the constant on each call
 _TOTAL_GROWTH = 2**28
 _SMALL = 16  # elements; equal constants this small count as one
 
-# Operators that only move elements about. They fold on dim expressions too, and never need rounding.
+# Operators that only move elements about. They fold on dim expressions too, in any dtype.
 MOVES = frozenset(
     ("Reshape", "reshape_like", "transpose", "SwapAxis", "Concat", "slice", "slice_axis", "slice_like", "take")
     + ("reverse", "tile", "repeat", "broadcast_to", "broadcast_like", "null")

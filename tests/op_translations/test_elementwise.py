@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from onnx import helper
 
 import onnx_mx_import
-from tests.support import check_model, check_node, node_model, random_array
+from tests.support import check_model, check_node, make_model, node_model, random_array
 from tests.support.differential import check_random_nodes, pick, random_shape
 
 SPECIAL = np.float32([np.nan, np.inf, -np.inf, 0, -0.0, 0.5, 1.5, 2.5, -0.5, -20, 1, -1, 88, 1e-20])
@@ -125,7 +126,7 @@ def test_lowest_integer_over_minus_one_wraps(constants):
     check_model(model, feeds, expected=[[np.negative(lowest)]])
 
 
-def test_float16_is_rounded_after_each_node_and_does_not_overflow_within_one():
+def test_float16_is_rounded_at_outputs_and_does_not_overflow_before():
     check_node("Add", [np.float16([2048, 0.1]), np.float16([1, 0.2])], tolerance=0)
     check_node("ReduceMean", [np.full(1000, 100, "float16")], tolerance=0)
 
@@ -146,3 +147,17 @@ def random_softmax(rng):
 
 def test_softmax_in_each_opset():
     check_random_nodes(random_softmax, 30)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "inputs", "attributes", "expected"),
+    [
+        ("Add", ["sum", "one"], {}, np.float16([2050])),
+        ("Cast", ["sum"], {"to": 1}, np.float32([2048])),
+        ("Greater", ["sum", "x"], {}, np.array([False])),
+    ],
+)
+def test_float16_is_rounded_only_where_that_shows(op_type, inputs, attributes, expected):
+    nodes = [helper.make_node("Add", ["x", "one"], ["sum"]), helper.make_node(op_type, inputs, ["y"], **attributes)]
+    model = make_model(nodes, {"x": ("float16", [1])}, ["y"], {"one": np.float16([1])})
+    check_model(model, {"x": np.float16([2048])}, expected=[[expected]], tolerance=0)
