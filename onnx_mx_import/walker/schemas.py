@@ -12,7 +12,7 @@ import onnx
 from onnx.defs import OpSchema
 
 from onnx_mx_import.loading import Function, Graph, Node, read_function
-from op_translations.core import InvalidModelError, Tensor, dtypes
+from op_translations.core import InvalidModelError, Tensor, UnsupportedError, dtypes
 
 # Every operator version up to this opset has been compared with its translation.
 NEWEST_REVIEWED_OPSET = 28
@@ -104,6 +104,8 @@ def _type_name(dtype: np.dtype) -> str:
 
 
 def _attribute_proto(name: str, value: Any, schema: Any) -> onnx.AttributeProto:
+    if isinstance(value, Graph):
+        raise UnsupportedError(f"its graph attribute {name!r} is not supported")
     value = onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
     return onnx.helper.make_attribute(name, value, attr_type=int(schema.attributes[name].type))
 

@@ -60,8 +60,8 @@ def narrow(b: Builder, x: Tensor, axis: int, start: Dim, length: Dim, step: int 
     """`length` entries from `start` on, `step` apart. The caller knows that they exist."""
     axis = x.axis(axis)
     size, shape = x.shape[axis], x.shape_with(axis, length)
-    if length == 0:
-        return b.empty(shape, x.dtype)
+    if length == 0 or size == 0:
+        return b.empty(x.shape_with(axis, 0), x.dtype)
     if start == 0 and length == size and step == 1:
         return x
     if length == 1:

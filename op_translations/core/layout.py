@@ -38,6 +38,8 @@ def reshape(b: Builder, x: Tensor, shape: Sequence[Dim]) -> Tensor:
         return b.op("Reshape", [x], shape, fold=lambda x: x, shape=codes)
     if 0 in shape:
         return b.empty(shape, x.dtype)
+    if x.is_empty:
+        return b.guard(b.full(shape, 0, x.dtype), b.has_elements(shape), "its input is empty, but its new shape is not")
     limit = min(len(source), len(target)) - 1
     head = next((i for i in range(limit) if source[i] != target[i]), limit)
     tail = next((i for i in range(limit - head) if source[-1 - i] != target[-1 - i]), limit - head)
