@@ -49,7 +49,7 @@ def _show(console: Console, *parts: tuple[Iterable[str], summary.Fields]) -> Non
 def _convert(model: Model, arguments: Namespace, console: Console) -> Checkpoint:
     checkpoint = convert(model, **_options(arguments), progress=console.progress)
     signature = checkpoint.signature
-    _show(console, summary.ports_summary(signature.inputs, signature.outputs), summary.loaders_summary(signature))
+    _show(console, summary.ports_summary(signature.inputs, signature.outputs), summary.loaders_summary(checkpoint))
     return checkpoint
 
 

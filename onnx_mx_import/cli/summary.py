@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from onnx import TensorProto, helper
 
 from onnx_mx_import.checkpoint import Checkpoint, Port, Signature
@@ -13,8 +14,8 @@ from onnx_mx_import.loading import Model, ValueInfo
 from onnx_mx_import.text import shape_text, table
 
 Fields = dict[str, Any]
-_ANY_GRAPH = ["onnx_mx_import.load", "SymbolBlock"]
-_INFERABLE_GRAPH = ["Module", "C predict API"]
+_C_API = "C predict API"
+_LOADERS = ("onnx_mx_import.load", "SymbolBlock", "Module", _C_API)
 
 
 def model_summary(path: str, model: Model) -> tuple[list[str], Fields]:
@@ -34,18 +35,25 @@ def ports_summary(inputs: Sequence[Port | ValueInfo], outputs: Sequence[Port | V
     return table(rows), fields
 
 
-def loaders_summary(signature: Signature) -> tuple[list[str], Fields]:
-    loaders = _ANY_GRAPH + ([] if signature.dynamic_cause else _INFERABLE_GRAPH)
-    lines = [f"Runs in: {', '.join(loaders)}"]
+def loaders_summary(checkpoint: Checkpoint) -> tuple[list[str], Fields]:
+    signature = checkpoint.signature
+    ruled_out: dict[tuple[str, ...], str] = {}
+    if not any(port.variable for port in signature.inputs):
+        ruled_out["SymbolBlock", "Module"] = "they need an input"
     if signature.dynamic_cause:
-        lines.append(f"  Not in Module or the C predict API, as a shape depends on data: {signature.dynamic_cause}")
+        ruled_out["Module", _C_API] = f"a shape depends on data: {signature.dynamic_cause}"
+    elif sum(array.nbytes for array in _arrays(checkpoint)) >= 2**31:
+        ruled_out[_C_API,] = "it takes at most 2 GB of parameters"
+    loaders = [loader for loader in _LOADERS if not any(loader in names for names in ruled_out)]
+    lines = [f"Runs in: {', '.join(loaders)}"]
+    lines += [f"  Not in {' or '.join(names)}, as {reason}" for names, reason in ruled_out.items()]
     if signature.random:
         lines.append("  It has random operators, which follow mx.random.seed.")
     return lines, {"loaders": loaders, "dynamic_cause": signature.dynamic_cause or None, "random": signature.random}
 
 
 def files_summary(checkpoint: Checkpoint, symbol: Path, params: Path) -> tuple[list[str], Fields]:
-    arrays = [*checkpoint.arg_params.values(), *checkpoint.aux_params.values()]
+    arrays = _arrays(checkpoint)
     values, size = sum(array.size for array in arrays), sum(array.nbytes for array in arrays)
     line = f"Wrote {symbol} and {params} ({_count(values, 'parameter')}, {size / 1e6:.1f} MB)"
     return [line], {"symbol_file": str(symbol), "params_file": str(params), "parameters": values}
@@ -55,13 +63,17 @@ def loading_code(signature: Signature, prefix: str, symbol: Path, params: Path) 
     """Python that loads this checkpoint. Names and paths enter only through repr, so they cannot become code."""
     variables = [port.variable for port in signature.inputs if port.variable]
     feed = ", ".join(f"{port.name!r}: ..." for port in signature.inputs)
-    return [
-        "import onnx_mx_import",
-        f"model = onnx_mx_import.load({prefix!r})  # then: model.run({{{feed}}})",
+    ours = ["import onnx_mx_import", f"model = onnx_mx_import.load({prefix!r})  # then: model.run({{{feed}}})"]
+    stock = [
         "# or, with MXNet alone:",
         "import mxnet as mx",
         f"net = mx.gluon.SymbolBlock.imports({str(symbol)!r}, {variables!r}, {str(params)!r})",
     ]
+    return ours + stock if variables else ours
+
+
+def _arrays(checkpoint: Checkpoint) -> list[np.ndarray]:
+    return [*checkpoint.arg_params.values(), *checkpoint.aux_params.values()]
 
 
 def _port_fields(port: Port | ValueInfo) -> Fields:

@@ -25,7 +25,7 @@ class Tolerance:
 class Judge:
     def __init__(self, model: Model, tolerance: Tolerance) -> None:
         self._makers = {name: node for node in model.graph.nodes for name in node.outputs}
-        self._tolerance = tolerance
+        self.tolerance = tolerance
 
     def row(self, tensor: str, status: Status, error: float | None, detail: str = "") -> Comparison:
         node = self._makers.get(tensor)
@@ -39,14 +39,14 @@ class Judge:
     ) -> dict[str, Comparison]:
         """A comparison for each tensor of `expected`."""
         errors = {name: distance(array, actual[name]) for name, array in expected.items()}
-        doubtful = {name: expected[name] for name in errors if self._tolerance.always < errors[name][0] < np.inf}
+        doubtful = {name: expected[name] for name in errors if self.tolerance.always < errors[name][0] < np.inf}
         spread = reference.spread(feed, doubtful) if doubtful else {}
         return {name: self._verdict(name, *errors[name], spread.get(name, 0.0)) for name in errors}
 
     def _verdict(self, tensor: str, error: float, detail: str, spread: float) -> Comparison:
-        if error <= self._tolerance.always:
+        if error <= self.tolerance.always:
             return self.row(tensor, "pass", error)
         if not error <= _SPREADS * spread:
             return self.row(tensor, "mismatch", error, detail)
-        status: Status = "pass" if error <= self._tolerance.if_rounding else "inconclusive"
+        status: Status = "pass" if error <= self.tolerance.if_rounding else "inconclusive"
         return self.row(tensor, status, error, f"rounding moves onnxruntime's own result by {spread:.1e}")

@@ -30,14 +30,15 @@ class Layers:
     def each(self) -> Iterator[Comparison]:
         """Every node's results, in order, except the literal constants."""
         names = [name for node in self._nodes if node.op_type != "Constant" for name in node.outputs if name]
-        start, count = 0, 64
+        # Sizes can jump from one group to the next, as where a decoder starts, so groups of small tensors are capped.
+        start, count, most = 0, 64, max(256, len(names) // 16)
         while start < len(names):
             self._subject.progress(f"tensor {start + 1} of {len(names)}")
             group = names[start : start + count]
             rows, size = self._compare(group)
             yield from (rows[name] for name in group)
             start += count
-            count = max(8, min(4 * count, count * _GROUP_BYTES // (size or 1)))
+            count = max(8, min(most, count * _GROUP_BYTES // (size or 1)))
 
     def first_by_cutting(self) -> Comparison | None:
         """Finds the shortest start of the graph that goes wrong.

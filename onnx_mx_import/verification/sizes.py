@@ -32,8 +32,12 @@ class Dims:
         self._ports = ports
         self._labels = [dim for port in ports for dim in port.shape if isinstance(dim, str)]
         self._names = list(dict.fromkeys(self._labels))
-        leading = {port.shape[0] for port in ports if len(port.shape) > (roles[port.name].kind != "lengths")}
-        self.batch = {name for name in self._names if "batch" in name.lower()} or set(self._names) & leading
+        called_batch = {name for name in self._names if "batch" in name.lower()}
+        of_lengths = {port.shape[0] for port in ports if port.shape and roles[port.name].kind == "lengths"}
+        leading = {port.shape[0] for port in ports if len(port.shape) > 1}
+        # A batch dim that lengths share with another input need not lead there, as in a time-major RNN.
+        shared = {name for name in self._names if name in of_lengths and self._labels.count(name) > 1}
+        self.batch = called_batch or shared or set(self._names) & (leading | of_lengths)
 
     def proposals(self, batch: int, length: int, long_batch: bool = False) -> Iterator[Sizes]:
         """Unlike sizes first, which catch swapped axes; then equal ones, for dims that only the graph ties.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from onnx_mx_import import api
@@ -16,7 +16,7 @@ from onnx_mx_import.verification.given_inputs import Inputs, given_inputs
 from onnx_mx_import.verification.judging import Tolerance
 from onnx_mx_import.verification.layers import Layers
 from onnx_mx_import.verification.made_inputs import made_inputs
-from onnx_mx_import.verification.reference import Refusal
+from onnx_mx_import.verification.reference import Feed, Refusal
 from onnx_mx_import.verification.report import Comparison, Report
 from onnx_mx_import.verification.trial import Subject, Trial, try_inputs
 from op_translations.core.errors import RunError, UsageError
@@ -56,39 +56,39 @@ def verify(
     elif not isinstance(checkpoint, Checkpoint):
         checkpoint = read_checkpoint(checkpoint)
     signature = checkpoint.signature
+    feeds = feeds and [check_feeds(signature.inputs, feed) for feed in feeds]
     limits = _default_tolerance(loaded, signature, options) if tolerance is None else Tolerance(tolerance, tolerance)
-    report = Report("inconclusive", "", limits.always)
     subject = Subject(file, loaded, options, limits, progress)
-
     try:
-        runner = api.load(checkpoint)
-    except RunError as error:
-        report.reason = " ".join(str(error).splitlines())
-        return report
-    if feeds is not None:
-        feeds = [check_feeds(signature.inputs, feed) for feed in feeds]
+        trials = _run_trials(subject, checkpoint, feeds)
+    except (RunError, Refusal) as obstacle:  # the former says that MXNet is missing
+        return Report("inconclusive", " ".join(str(obstacle).split()), limits.always)
+    del checkpoint  # the search for a mismatch makes its own
 
-    trials: list[Trial] = []
-    obstacle = "onnxruntime cannot load the model, so there is nothing to compare with"
-    try:
-        reference = subject.reference([port.name for port in signature.outputs])
-        obstacle = "onnxruntime refuses the inputs" if feeds else f"No valid inputs were found; give {_OWN_INPUTS}"
-        for feed in feeds or made_inputs(loaded, signature.inputs, reference):
-            progress(f"run {len(trials) + 1}")
-            trials.append(try_inputs(subject, reference, runner, feed))
-            report.runs.append(trials[-1].run)
-            hopeless = not feeds and not trials[-1].has("pass")  # the user's next inputs may silence the noise
-            if hopeless or trials[-1].has("mismatch"):
-                break
-    except Refusal as refusal:
-        report.reason = f"{obstacle}. Its reason: {' '.join(str(refusal).split())}"
-        return report
-
+    report = Report("inconclusive", "", limits.always, [trial.run for trial in trials])
     _conclude(report, subject, trials, tensors)
     dynamic = any(isinstance(dim, str) for port in signature.inputs for dim in port.shape)
     if report and dynamic and all(run.input_shapes == report.runs[0].input_shapes for run in report.runs):
         report.notes.append(f"The model has dynamic dims and ran at one size. To try more, give {_OWN_INPUTS}.")
     return report
+
+
+def _run_trials(subject: Subject, checkpoint: Checkpoint, feeds: Sequence[Feed] | None) -> list[Trial]:
+    runner, signature = api.load(checkpoint), checkpoint.signature
+    trials: list[Trial] = []
+    obstacle = "onnxruntime cannot load the model, so there is nothing to compare with"
+    try:
+        reference = subject.reference([port.name for port in signature.outputs])
+        obstacle = "onnxruntime refuses the inputs" if feeds else f"No valid inputs were found; give {_OWN_INPUTS}"
+        for feed in feeds or made_inputs(subject.model, signature.inputs, reference):
+            subject.progress(f"run {len(trials) + 1}")
+            trials.append(try_inputs(subject, reference, runner, feed))
+            hopeless = not feeds and not trials[-1].has("pass")  # the user's next inputs may silence the noise
+            if hopeless or trials[-1].has("mismatch"):
+                break
+    except Refusal as refusal:
+        raise Refusal(f"{obstacle}. Its reason: {refusal}") from refusal
+    return trials
 
 
 def _default_tolerance(model: Model, signature: Signature, options: dict[str, Any]) -> Tolerance:
@@ -121,11 +121,11 @@ def _conclude(report: Report, subject: Subject, trials: list[Trial], list_tensor
         if not subject.random.isdisjoint(row.tensor for row in focus.run.outputs):
             report.notes.append("The model has random operators. On these inputs they do not affect the outputs.")
     else:
-        _explain_doubt(report, list(rows), focus)
+        _explain_doubt(report, rows, focus, subject.judge.tolerance)
 
 
 def _locate(rows: Iterable[Comparison], layers: Layers, focus: Trial, notes: list[str]) -> Comparison:
-    if first := _first(rows, "mismatch"):
+    if first := next((row for row in rows if row.status == "mismatch"), None):
         return first
     if first := layers.first_by_cutting():
         notes.append(
@@ -137,9 +137,15 @@ def _locate(rows: Iterable[Comparison], layers: Layers, focus: Trial, notes: lis
     return next(row for row in focus.run.outputs if row.status == "mismatch")
 
 
-def _explain_doubt(report: Report, rows: list[Comparison], focus: Trial) -> None:
+def _explain_doubt(report: Report, rows: Iterable[Comparison], focus: Trial, tolerance: Tolerance) -> None:
     """The outputs are random or unstable. The tensors that lead up to that point can still be judged."""
-    report.first_divergence = _first(rows, "mismatch") or _first(rows, "inconclusive")
+    agree = 0
+    for row in rows:
+        # No output bears a fault out here, so it takes a clear one: inner tensors round more coarsely than outputs.
+        if (row.error or 0) > tolerance.if_rounding:
+            report.first_divergence = row
+            break
+        agree += row.error is not None
     if report.first_divergence and report.first_divergence.status == "mismatch":
         report.status = "mismatch"
         report.reason = "The outputs cannot be compared, but MXNet and onnxruntime differ on an inner tensor."
@@ -154,9 +160,4 @@ def _explain_doubt(report: Report, rows: list[Comparison], focus: Trial) -> None
             "The outputs depend on random operators, so they cannot be compared. "
             f"If an input scales the noise, set it to 0 in {_OWN_INPUTS}."
         )
-    agree = sum(row.status == "pass" for row in rows)
-    report.notes.append(f"{agree} of {len(rows)} inner tensors agree; the others cannot be judged.")
-
-
-def _first(rows: Iterable[Comparison], status: str) -> Comparison | None:
-    return next((row for row in rows if row.status == status and row.error is not None), None)
+    report.notes.append(f"Up to there, {agree} inner tensors agree.")

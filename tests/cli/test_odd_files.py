@@ -25,8 +25,9 @@ NAMES = ["0", "a b", "é/:.,", 'q"\\n\n', "arg:x", "aux:x", "$x", "nul\0x", "ctx
 
 @pytest.mark.parametrize("name", ODD_GRAPHS)
 def test_odd_graphs(name, onnx2mx):
-    result = onnx2mx(save(parse(ODD_GRAPHS[name], w=W), Path("m.onnx")), "--verify")
+    result = onnx2mx(save(parse(ODD_GRAPHS[name], w=W), Path("m.onnx")), "--verify", "--json")
     assert result.code == 0, result
+    exec(result.json["code"], {})
 
 
 @pytest.mark.parametrize("name", NAMES, ids=lambda name: ascii(name[:9]))
@@ -62,7 +63,7 @@ def test_weights_over_2_gb_in_all(onnx2mx):
             table.external_data.add(key="offset", value=str(index * rows * 16))
             stream.seek((index + 1) * rows * 16 - 16)
             stream.write(last[index].tobytes())
-    assert onnx2mx(save(model, Path("m.onnx"))).code == 0
+    assert "Not in C predict API" in onnx2mx(save(model, Path("m.onnx"))).out
     runner = load("m")
     Path("m-0000.params").unlink()
     assert_close(runner.run({"i": np.int64([rows - 1])}), [last.sum(0, keepdims=True)])
