@@ -40,8 +40,7 @@ class Names:
         key = identity(x)
         if key not in self._given:
             wanted = x.name or ("weight" if x.is_weight else "item" if x.node else "constant")
-            # Module compiles parameter names as regular expressions, and trips on "$".
-            self._given[key] = self._claim(wanted.replace("$", "_"), True, exact=bool(x.name))
+            self._given[key] = self._claim(wanted, True, exact=bool(x.name))
         return self._given[key]
 
     def of_node(self, node: Node) -> str:
@@ -53,7 +52,7 @@ class Names:
 
     def _claim(self, wanted: str, is_variable: bool, exact: bool) -> str:
         """A node may share its name with a variable only if both have it from the model."""
-        name = wanted = self.plain(wanted)
+        name = wanted = self.plain(wanted).replace("$", "_")  # Module splits names at "$"
         while not (exact and name == wanted and (is_variable, name) not in self._taken and name not in _RESERVED):
             self._counts[wanted] += 1
             name = f"{wanted}_{self._counts[wanted]}"

@@ -2,8 +2,15 @@
 
 from onnx_mx_import.passes.boundary import finish_inputs, finish_outputs
 from onnx_mx_import.passes.dynamic import refuse_bind
-from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, give_private_templates, separate_shared_variables
+from onnx_mx_import.passes.frozen import freeze_constants
+from onnx_mx_import.passes.fusion_safety import (
+    add_fusion_barriers,
+    give_private_templates,
+    restore_layout_before_reshapes,
+    separate_shared_variables,
+)
 from onnx_mx_import.passes.loop_memory import isolate_convolutions
+from onnx_mx_import.passes.mxnet_2 import widen_conditions
 from onnx_mx_import.passes.optimizing import optimize_graph
 from onnx_mx_import.symbol_graph import SymbolGraph
 
@@ -17,5 +24,9 @@ def finish_graph(graph: SymbolGraph) -> None:
     finish_outputs(graph)
     isolate_convolutions(graph)
     separate_shared_variables(graph)
+    if graph.b.trainable:
+        freeze_constants(graph)
+    widen_conditions(graph)
+    restore_layout_before_reshapes(graph)
     give_private_templates(graph)
     add_fusion_barriers(graph)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from onnx_mx_import.symbol_graph import SymbolGraph
 from op_translations.core import Builder, Tensor, dims
 from op_translations.core.dtypes import held
@@ -19,16 +21,16 @@ _BATCH_BLIND = frozenset(
 
 def finish_inputs(graph: SymbolGraph) -> None:
     """Have MXNet refuse a shape that the conversion ruled out, which it would otherwise run with wrong results."""
-    nodes = graph.nodes()
-    any_batch = not graph.b.shapes_were_read and all(map(_is_batch_blind, nodes))
-    inputs = {x.node for x in graph.inputs.values()}
-    graph.rewrite(lambda b, node: _checked(b, node.outputs[0], any_batch) if node in inputs else None)
-    # An input that the outputs do not need must still be one of the symbol's.
-    used = set(graph.nodes())
+    any_batch = not graph.b.shapes_were_read and all(map(_is_batch_blind, graph.nodes()))
     graph.outputs = [_with_stand_in(graph.b, x) for x in graph.outputs]
-    for x in graph.inputs.values():
-        if x.node and x.node not in used:
-            graph.outputs[0] = graph.b.depend(graph.outputs[0], x)
+    # An input that the outputs do not need must still be one of the symbol's.
+    inputs, used = [x.node for x in graph.inputs.values() if x.node], set(graph.nodes())
+    for node in inputs:
+        if node not in used:
+            graph.outputs[0] = graph.b.depend(graph.outputs[0], node.outputs[0])
+    graph.rewrite(
+        lambda b, node: _checked(b, node.outputs[0], any_batch) if node.op == "null" and node in inputs else None
+    )
 
 
 def _is_batch_blind(node: Node) -> bool:
@@ -46,10 +48,12 @@ def _checked(b: Builder, x: Tensor, any_batch: bool) -> Tensor:
     y = x
     for axis, dim in enumerate(x.shape):
         symbol = dims.as_atom(dim)
-        if isinstance(symbol, dims.Symbol) and (symbol.tensor, symbol.axis) == (x, axis):
-            continue
-        if isinstance(symbol, dims.Symbol) or axis or not any_batch:
-            y = b.op("reshape_like", [y, b.carrier(dim)], lhs_begin=axis, lhs_end=axis + 1, __label__=label)
+        where: dict[str, Any] = {"lhs_begin": axis, "lhs_end": axis + 1, "__label__": label}
+        if not isinstance(symbol, dims.Symbol):
+            if axis or not any_batch:
+                y = b.op("reshape_like", [y, b.carrier(dim)], **where)
+        elif symbol.axis is not None and (symbol.tensor, symbol.axis) != (x, axis):
+            y = b.op("reshape_like", [y, symbol.tensor], **where, rhs_begin=symbol.axis, rhs_end=symbol.axis + 1)
     return y
 
 

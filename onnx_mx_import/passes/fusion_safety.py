@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from onnx_mx_import.passes.layouts import CONVOLUTIONS, blocked_tensors
 from onnx_mx_import.symbol_graph import SymbolGraph, redirect
 from op_translations.core import Tensor
+from op_translations.core.dtypes import FLOAT32, held
 from op_translations.core.values import Node
 
 _FUSED = ("Convolution", "FullyConnected", "BatchNorm")
@@ -29,6 +31,19 @@ def add_fusion_barriers(graph: SymbolGraph) -> None:
     graph.outputs = [barriers.get(x, x) for x in graph.outputs]
 
 
+def restore_layout_before_reshapes(graph: SymbolGraph) -> None:
+    """In place, `reshape_like` and a 5-D `Reshape` leave oneDNN's layout and old dims behind, which readers believe."""
+    nodes = graph.nodes()
+    blocked = blocked_tensors(nodes, (*CONVOLUTIONS, "Concat"))
+    for node in nodes:
+        if node.op in ("reshape_like", "Reshape") and (x := node.inputs[0]) in blocked and held(x.dtype) == FLOAT32:
+            with graph.at(node) as b:
+                if x.rank == 5:
+                    node.inputs[0] = b.op("slice_axis", [x], axis=0, begin=0, end=None)
+                elif x.rank < 5 and node.op == "reshape_like":
+                    node.inputs[0] = b.op("Reshape", [x], shape=(-2,))
+
+
 def give_private_templates(graph: SymbolGraph) -> None:
     """The planner frees an input that is read only for its shape, and its reader fails if oneDNN has reused it."""
     consumers = graph.consumers()
@@ -44,9 +59,9 @@ def separate_shared_variables(graph: SymbolGraph) -> None:
     for node in graph.nodes():
         if node.op == "BatchNorm":
             _separate_batch_norm(graph, node, consumers)
-        elif node.op == "Deconvolution" and len(consumers[node.inputs[1]]) > 1:
+        elif node.op == "Deconvolution" and node.inputs[1].node is None and len(consumers[node.inputs[1]]) > 1:
             # It reorders its weight in place, and fails on finding another reader's layout.
-            node.inputs[1] = _times_one(graph, node, node.inputs[1])
+            node.inputs[1] = replace(node.inputs[1], name=node.inputs[1].name or "weight")
 
 
 def _separate_batch_norm(graph: SymbolGraph, node: Node, consumers: Mapping[Tensor, list[Node | None]]) -> None:

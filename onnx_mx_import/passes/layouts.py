@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from onnx_mx_import.symbol_graph import SymbolGraph
 from op_translations.core.builder import Builder
@@ -17,11 +17,11 @@ PLAIN = frozenset(("FullyConnected", "dot", "batch_dot", "transpose", "Reshape",
 SHORTEST_ROW = 64
 
 
-def blocked_tensors(nodes: Iterable[Node]) -> set[Tensor]:
+def blocked_tensors(nodes: Iterable[Node], sources: Container[str] = CONVOLUTIONS) -> set[Tensor]:
     """Those that may be in oneDNN's layout."""
     blocked: set[Tensor] = set()
     for node in nodes:
-        if node.op in CONVOLUTIONS or (node.op not in PLAIN and not blocked.isdisjoint(node.inputs)):
+        if node.op in sources or (node.op not in PLAIN and not blocked.isdisjoint(node.inputs)):
             blocked.update(node.outputs)
     return blocked
 

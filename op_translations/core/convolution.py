@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,13 +64,11 @@ def deconvolve(
     """`crops` holds what to remove from each end of the full output; a negative amount adds cells."""
     kernel = _kernel(x, weight, strides, dilations, crops)
     dims.agree(x.shape[1], weight.shape[0])
-    # oneDNN has no 3-D dilation here, and MXNet's own kernel is wrong for a dilation beside a stride.
-    if x.rank == 5 and max(dilations) > 1 or x.dtype == FLOAT64 or _varies(weight, bias):
-        return _as_convolution(b, x, weight, bias, strides, dilations, crops, groups)
-    if not all(isinstance(crop, int) for pair in crops for crop in pair):
-        y = b.deconvolve(x, weight, None, strides, dilations, [(0, 0)] * len(crops), groups)
-        for axis, (before, after) in enumerate(crops, 2):
-            y = b.pad_axis(y, axis, -before, -after)
+    # Deconvolution is sound only through oneDNN and on a stored weight: the other kernel mixes up dilation and stride,
+    # and the backward pass crashes on a computed weight. oneDNN lacks dilation in 3-D.
+    is_native = weight.node is None and x.dtype != FLOAT64 and not (x.rank == 5 and max(dilations) > 1)
+    if not is_native or _varies(weight, bias) or not all(isinstance(crop, int) for pair in crops for crop in pair):
+        y = _by_phases(b, x, weight, strides, dilations, crops, groups)
         return y if bias is None else y + b.reshape(bias, (y.shape[1], *[1] * len(kernel)))
     pads, adjustments, sizes = [], [], []
     for axis, ((before, after), k, stride, dilation) in enumerate(zip(crops, kernel, strides, dilations), 2):
@@ -100,25 +99,28 @@ def deconvolve(
     )
 
 
-def _as_convolution(
-    b: Builder,
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    strides: Sequence[int],
-    dilations: Sequence[int],
-    crops: Pads,
-    groups: int,
+def _by_phases(
+    b: Builder, x: Tensor, weight: Tensor, strides: Sequence[int], dilations: Sequence[int], crops: Pads, groups: int
 ) -> Tensor:
-    """The transpose as a convolution of the zero-stuffed input with the mirrored kernel."""
+    """The transpose as a convolution with a channel for each phase of the stride, and then an interleave."""
     channels, per_group, *kernel = weight.shape
-    pads = []
-    for axis, ((before, after), k, stride, dilation) in enumerate(zip(crops, kernel, strides, dilations), 2):
-        x = b.flatten(b.pad_axis(b.unsqueeze(x, axis + 1), axis + 1, 0, stride - 1), axis, axis + 2)
+    count = len(kernel)
+    spans = [dilation * (k - 1) + 1 for k, dilation in zip(kernel, dilations)]
+    taps = [dims.ceil_divide(span, stride) for span, stride in zip(spans, strides)]
+    for axis, (k, dilation, m, stride) in enumerate(zip(kernel, dilations, taps, strides), 2):
+        weight = b.flatten(b.pad_axis(b.unsqueeze(weight, axis + 1), axis + 1, 0, dilation - 1), axis, axis + 2)
+        weight = b.pad_axis(weight, axis, 0, m * stride - k * dilation)
+    weight = b.reshape(weight, (groups, channels // groups, per_group, *chain(*zip(taps, strides))))
+    weight = b.transpose(weight, (0, 2, *range(4, weight.rank, 2), 1, *range(3, weight.rank, 2)))
+    weight = b.flatten(weight, 0, 2 + count)
+    for axis in range(2, weight.rank):
         weight = b.flip(weight, axis)
-        pads.append((dilation * (k - 1) - before, dilation * (k - 1) - after - (stride - 1)))
-    grouped = b.reshape(weight, (groups, channels // groups, per_group, *kernel))
-    return b.convolve(x, b.flatten(b.move_axis(grouped, 2, 1), 0, 2), bias, [1] * len(kernel), dilations, pads, groups)
+    y = b.convolve(x, weight, None, [1] * count, [1] * count, [(m - 1, m - 1) for m in taps], groups)
+    y = b.reshape(y, y.shape_with(1, groups * per_group, *strides))
+    y = b.transpose(y, (0, 1, *chain(*zip(range(2 + count, y.rank), range(2, 2 + count)))))
+    for axis, ((before, after), span, m, stride) in enumerate(zip(crops, spans, taps, strides), 2):
+        y = b.pad_axis(b.flatten(y, axis, axis + 2), axis, -before, span - m * stride - after)
+    return y
 
 
 def _kernel(x: Tensor, weight: Tensor, strides: Sequence[int], dilations: Sequence[int], pads: Pads) -> list[int]:

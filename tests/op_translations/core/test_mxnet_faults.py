@@ -26,3 +26,22 @@ def test_a_fed_size_past_int32_stops_the_run(size):
     model, feeds = node_model("ConstantOfShape", [np.array([size])])
     with pytest.raises(RunError, match="limit"):
         onnx_mx_import.load(model).run(feeds)
+
+
+@pytest.mark.parametrize("spatial", [(4, 6), (2, 2, 6)])
+@pytest.mark.parametrize(
+    "reader",
+    [
+        make_node("Concat", ["r", "r"], ["y"], axis=1),
+        make_node("MaxPool", ["r"], ["y"], kernel_shape=[2, 2]),
+        make_node("Transpose", ["r"], ["y"]),
+    ],
+    ids=lambda node: node.op_type,
+)
+def test_a_reshape_leaves_no_onednn_layout_behind(spatial, reader):
+    rng = np.random.default_rng(0)
+    nodes = [make_node("Conv", ["x", "w"], ["c"]), make_node("Reshape", ["c", "shape"], ["r"]), reader]
+    constants = {"w": rng.standard_normal((16, 16, *[1] * len(spatial)), "f"), "shape": [2, 8, 4, 6]}
+    x = rng.standard_normal((1, 16, *spatial), "f")
+    for shape in x.shape, ["n", *x.shape[1:]]:
+        check_model(make_model(nodes, {"x": ("f", shape)}, ["y"], constants), {"x": x})
