@@ -28,5 +28,5 @@ def import_mxnet() -> Any:
 
 
 def to_mxnet(array: Any, ctx: Any = None) -> Any:
-    """Without its dtype, MXNet would make the array float32."""
-    return import_mxnet().nd.array(array, ctx=ctx, dtype=array.dtype)
+    """Without its dtype, MXNet would make the array float32. The name serves for NumPy's `longlong` too."""
+    return import_mxnet().nd.array(array, ctx=ctx, dtype=array.dtype.name)

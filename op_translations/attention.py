@@ -101,7 +101,7 @@ def _bias(b: Builder, mask: Tensor | None, rules: list[Tensor], keys: Dim, dtype
     if mask is not None:
         mask = b.reshape(mask, mask.shape or (1,))
         dims.meet(mask.shape[-1], keys)
-        missing = keys - mask.shape[-1]
+        missing = keys - mask.shape[-1] if b.call.opset >= 24 else 0  # before, a short mask can only broadcast
         mask = b.guard(mask, b.from_dims(missing) < 0, "its mask is longer than its keys")
         if mask.dtype == BOOL:
             rules = [*rules, b.pad_axis(mask, -1, 0, missing)]

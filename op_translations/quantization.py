@@ -11,16 +11,13 @@ from op_translations.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, MXNET_
 _ROUNDER = 1.5 * 2**23
 
 
-def as_float(b: Builder, x: Tensor) -> Tensor:
-    """Quantised numbers in float32. Those that `round_and_clip` made are at hand without a cast."""
-    return b.once(("quantised", x), lambda: b.cast(x, FLOAT32)) if x.node else b.cast(x, FLOAT32)
-
-
 def centred(b: Builder, x: Tensor, zero_point: Tensor | None) -> Tensor:
     """x - zero_point, in float32."""
     if zero_point is None:
-        return as_float(b, x)
-    return b.cast(x - zero_point, FLOAT32) if x.dtype == INT32 else as_float(b, x) - as_float(b, zero_point)
+        return b.cast(x, FLOAT32)
+    if x.dtype == INT32:
+        return b.cast(x - zero_point, FLOAT32)
+    return b.cast(x, FLOAT32) - b.cast(zero_point, FLOAT32)
 
 
 def round_and_clip(b: Builder, x: Tensor, zero_point: Tensor | None, dtype: np.dtype) -> Tensor:
@@ -29,16 +26,8 @@ def round_and_clip(b: Builder, x: Tensor, zero_point: Tensor | None, dtype: np.d
         raise UnsupportedError(f"MXNet has no {dtype} tensors", "quantise the model's activations to integers.")
     count = 2 ** int(dtype.name.partition("int")[2])  # NumPy does not know the limits of the narrow types
     low = 0 if dtype.name.startswith("u") else -count // 2
-    offset = -_ROUNDER if zero_point is None else as_float(b, zero_point) - _ROUNDER
-    whole = b.clip(b.cast(x, FLOAT32) + _ROUNDER + offset, low, low + count - 1)
-    if whole.node is None or dtype in MXNET_TYPE_CODES:
-        result = b.cast(whole, dtype)
-    else:
-        # MXNet goes on holding floats, and every operator that would compute in this type is refused.
-        (result,) = b.node("Cast", [whole], [(whole.shape, FLOAT32)], {"dtype": "float32"}).outputs
-        result.dtype = dtype
-    b.once(("quantised", result), lambda: whole)
-    return result
+    offset = -_ROUNDER if zero_point is None else b.cast(zero_point, FLOAT32) - _ROUNDER
+    return b.cast_exactly(b.clip(b.cast(x, FLOAT32) + _ROUNDER + offset, low, low + count - 1), dtype)
 
 
 def _align(
@@ -60,7 +49,7 @@ def _align(
             # A weight must fold whatever its size, and this is no larger than the result.
             return b.constant(np.take(values.value, np.arange(x.value.shape[axis]) // block_size, axis))
         if values.value is not None and values.dtype not in MXNET_TYPE_CODES:
-            values = as_float(b, values)
+            values = b.cast(values, FLOAT32)
         return b.take(values, b.arange(size) / block_size, axis)
 
     return align(scale), None if zero_point is None else align(zero_point)

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from op_translations.quantization import centred, round_and_clip
 
 from op_translations.conv import conv
-from op_translations.core import Builder, Ints, Tensor, dims, translates
+from op_translations.core import Builder, Dim, Ints, Tensor, dims, translates
 from op_translations.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, held
+from op_translations.quantization import centred, round_and_clip
 
 _LARGEST = 255  # of a byte less its zero point
 _STORAGE = "Exact. Constant weights are stored as floats."
@@ -20,7 +20,7 @@ _STORAGE = "Exact. Constant weights are stored as floats."
 
 def _exact_operands(b: Builder, x: Tensor, weight: Tensor, summed_axes: Sequence[int]) -> tuple[Tensor, Tensor]:
     if weight.value is not None:
-        total = int(np.abs(weight.value).sum(tuple(summed_axes), FLOAT64).max(initial=0))
+        total: Dim = int(np.abs(weight.value).sum(tuple(summed_axes), FLOAT64).max(initial=0))
     else:
         total = _LARGEST * dims.product(weight.shape[axis] for axis in summed_axes)
     dtype = FLOAT32 if dims.at_least(2**24, _LARGEST * total) else FLOAT64
@@ -29,7 +29,7 @@ def _exact_operands(b: Builder, x: Tensor, weight: Tensor, summed_axes: Sequence
 
 def _as_int32(b: Builder, sums: Tensor) -> Tensor:
     """Through int64, a sum that overflows wraps around."""
-    return b.cast(sums if sums.dtype == FLOAT32 else b.cast(sums, INT64), INT32)
+    return b.cast_exactly(sums, INT32) if sums.dtype == FLOAT32 else b.cast(b.cast(sums, INT64), INT32)
 
 
 def _along(b: Builder, values: Tensor, axes_after: int) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 
 from op_translations.core import dims, symbolic
 from op_translations.core.dims import Expr
-from op_translations.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, held
+from op_translations.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, MXNET_TYPE_CODES, held
 from op_translations.core.errors import InvalidModelError
 from op_translations.core.values import Operand, Tensor
 
@@ -213,7 +213,24 @@ def cast(b: Builder, x: Tensor, dtype: Any) -> Tensor:
         return result
     if x.value is not None:
         return b.op("Cast", [x], None, dtype, fold=lambda x: x)
+    if (original := b.recall(("cast", x, dtype))) is not None:
+        return original
     return b.op("Cast", [x], None, dtype, dtype=held(dtype).name)
+
+
+def cast_exactly(b: Builder, x: Tensor, dtype: np.dtype) -> Tensor:
+    """A cast that the caller knows to lose nothing, so that casting back costs nothing either.
+
+    If MXNet lacks the dtype, it goes on holding the old one, and any operator that computes in the new one is refused.
+    """
+    if x.node is None or dtype in MXNET_TYPE_CODES:
+        result = b.cast(x, dtype)
+    else:
+        (result,) = b.node("Cast", [x], [(x.shape, x.dtype)], {"dtype": held(x.dtype).name}).outputs
+        result.dtype = dtype
+    if result.node:
+        b.once(("cast", result, x.dtype), lambda: x)
+    return result
 
 
 def round_to_float16(b: Builder, x: Tensor) -> Tensor:

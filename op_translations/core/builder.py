@@ -32,6 +32,7 @@ class Builder(Emitter):
     absolute = arithmetic.absolute
     where = arithmetic.where
     cast = arithmetic.cast
+    cast_exactly = arithmetic.cast_exactly
     round_to_float16 = arithmetic.round_to_float16
 
     reshape = layout.reshape
