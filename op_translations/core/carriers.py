@@ -200,5 +200,5 @@ def _solve(b: Builder, equation: Callable[[], Tensor], length: Dim | None) -> Te
 
 def _unknown(b: Builder, shape: tuple[Dim | None, ...]) -> Tensor:
     """Zeros whose shape MXNet must infer from their uses."""
-    attrs = {"shape": (0,) * len(shape), "dtype": "uint8"}
+    attrs = {"shape": (-1,) * len(shape), "dtype": "uint8"}  # in MXNet 2, a 0 means empty
     return b.node("_zeros", [], [(shape, UINT8)], attrs, varies=True).outputs[0]
