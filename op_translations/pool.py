@@ -9,14 +9,14 @@ from op_translations.conv import per_axis, spatial_pads
 from op_translations.core import Builder, Dim, Dims, Ints, InvalidModelError, Tensor, UnsupportedError, dims, translates
 from op_translations.core.dtypes import FLOAT32, limits
 
-_NO_INDEX = 2**31  # past the end of any tensor
+_PAST_EVERY_INDEX = 2**31
 _MAX_UNROLLED = 32
 _EXACT_IN_FLOAT32 = 2**24
 _MAX = "Max pooling skips NaN, and may turn -inf into the lowest finite number, as onnxruntime does."
 _AMBIGUOUS = (
     "ONNX's tests and onnxruntime read the indices differently where output_shape is not the size that the kernel gives"
 )
-_SHORT = "A dynamic axis that is shorter than the kernel, pads included, stops the run."
+_WINDOWS = "A dynamic axis that is shorter than the kernel, pads included, stops the run. SAME_* never crops."
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def _windows(
     if not 0 < len(kernel_shape) == x.rank - 2:
         raise InvalidModelError("its kernel_shape does not fit its input")
     strides, dilations = per_axis(strides, 1, x.rank - 2), per_axis(dilations, 1, x.rank - 2)
-    if min(*kernel_shape, *strides, *dilations) < 1:
-        raise InvalidModelError("its kernel_shape, strides and dilations must be positive")
+    if not all(0 < number < _PAST_EVERY_INDEX for number in (*kernel_shape, *strides, *dilations)):
+        raise InvalidModelError("its kernel_shape, strides and dilations must be positive and below 2^31")
     widths = spatial_pads(x.shape[2:], kernel_shape, strides, dilations, auto_pad, pads)
     ceil_mode = 0 if auto_pad.startswith("SAME") else ceil_mode
     return [
@@ -147,7 +147,7 @@ def _combine(b: Builder, padded: Tensor, w: Window, kind: str) -> Tensor:
     return reduce(partial(b.binary, "maximum" if kind == "max" else "add"), shifted)
 
 
-@translates("MaxPool", restrictions=f"{_MAX} {_SHORT}")
+@translates("MaxPool", restrictions=f"{_MAX} {_WINDOWS}")
 def max_pool(b: Builder, x: Tensor, *, storage_order: int = 0, **attributes: Any) -> list[Tensor]:
     windows = _windows(x, **attributes)
     floats = x if x.is_float else b.cast(x, FLOAT32)
@@ -164,10 +164,10 @@ def _first_maxima(b: Builder, x: Tensor, windows: Sequence[Window]) -> Tensor:
     index = b.reshape(b.arange(x.size), x.shape)
     for w in windows:
         values = _taps(b, b.pad_axis(x, w.axis, w.before, w.reach, value=limits(x.dtype)[0]), w)
-        offsets = _taps(b, b.pad_axis(index, w.axis, w.before, w.reach, value=_NO_INDEX), w)
+        offsets = _taps(b, b.pad_axis(index, w.axis, w.before, w.reach, value=_PAST_EVERY_INDEX), w)
         x = b.reduce("max", values, [w.axis + 1])
         is_maximum = b.equal(values, b.unsqueeze(x, w.axis + 1))
-        index = b.reduce("min", b.where(is_maximum, offsets, _NO_INDEX), [w.axis + 1])
+        index = b.reduce("min", b.where(is_maximum, offsets, _PAST_EVERY_INDEX), [w.axis + 1])
     return index
 
 
@@ -177,7 +177,7 @@ def _in_storage_order(b: Builder, index: Tensor, shape: dims.Shape) -> Tensor:
     return b.take(b.flatten(b.transpose(mirrored, (0, 1, *range(len(shape) - 1, 1, -1)))), index)
 
 
-@translates("AveragePool", restrictions=_SHORT)
+@translates("AveragePool", restrictions=_WINDOWS)
 def average_pool(b: Builder, x: Tensor, *, count_include_pad: int = 0, **attributes: Any) -> Tensor:
     windows = _windows(x, **attributes)
     if (y := _native(b, x, windows, "avg", bool(count_include_pad))) is not None:
@@ -193,7 +193,7 @@ def average_pool(b: Builder, x: Tensor, *, count_include_pad: int = 0, **attribu
     return y
 
 
-@translates("LpPool", restrictions=_SHORT)
+@translates("LpPool", restrictions=_WINDOWS)
 def lp_pool(b: Builder, x: Tensor, *, p: float = 2, **attributes: Any) -> Tensor:
     windows = _windows(x, **attributes)
     means = _pool(b, _powers(b, x, p), windows, "avg")

@@ -53,7 +53,7 @@ def source_coordinates(b: Builder, s: Stretch, transform: str, position: Tensor 
         case "asymmetric":
             return position / s.scale
         case "tf_half_pixel_for_nn":
-            return (position + 0.5) / s.scale
+            return b.where(b.equal(s.scale, 1), position, (position + 0.5) / s.scale)
         case "half_pixel":
             return (position + 0.5) / s.scale - 0.5
         case "pytorch_half_pixel":

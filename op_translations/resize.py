@@ -1,5 +1,6 @@
 """Resize and Upsample: the length and the scale of each axis. `resampling` does the rest."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -27,7 +28,8 @@ from op_translations.resampling import Method, Stretch, as_float, resample, sour
 _LONGEST_IMAGE_AXIS, _LONGEST_SIGNAL = 2**13, 2**18  # up to which a fraction must round as the scale does
 _RESTRICTIONS = (
     "Sizes and coordinates round in float32, as in onnxruntime. Interpolated integers may differ from its by 1. "
-    "Scales that are not constant, or that round like no simple fraction (1.3), make a dynamic axis need SymbolBlock."
+    "Scales that are not constant, or that round like no simple fraction (1.3), make a dynamic axis need SymbolBlock, "
+    "and so does keep_aspect_ratio_policy. Antialiasing between unrelated dynamic sizes takes only finite values."
 )
 _AMBIGUOUS = "with align_corners and a scale that gives a fractional length, ONNX's tests and onnxruntime disagree"
 
@@ -70,6 +72,7 @@ def resize(
     scales, sizes = (None if z is None or z.is_empty else z for z in (scales, sizes))
     if sizes is not None and scales is None:
         lengths = [b.read_dims(item)[0] for item in _items(b, sizes, len(axes), "sizes")]
+        x = b.guard(x, b.from_dims(lengths) < 0, "its sizes are negative")
         stretches = _from_sizes(b, x, axes, lengths, keep_aspect_ratio_policy)
     elif scales is not None and sizes is None:
         stretches = []
@@ -78,9 +81,11 @@ def resize(
             stretches.append(stretch)
         if transform == "align_corners" and b.call.opset >= 19:
             x = reduce(lambda x, s: _require_whole_length(b, x, s), stretches, x)
-        stretches = _copy_if_same_shape(b, stretches)
     else:
         raise InvalidModelError("it needs either scales or sizes")
+    if scales is not None or keep_aspect_ratio_policy != "stretch":
+        groups = [[s] for s in stretches] if method.antialias else [stretches]
+        stretches = [s for group in groups for s in _copy_if_same_shape(b, group)]
     if transform == "tf_crop_and_resize" and roi is not None and not roi.is_empty:
         ends = _items(b, b.cast(roi, FLOAT32), 2 * len(axes), "roi")
         stretches = [replace(s, roi=(start, end)) for s, start, end in zip(stretches, ends, ends[len(axes) :])]
@@ -99,7 +104,7 @@ def _items(b: Builder, vector: Tensor, count: int, name: str) -> list[Tensor]:
 
     if vector.rank != 1 or isinstance(vector.size, int) and vector.size != count:
         raise InvalidModelError(f"its {name} should have {count} entries")
-    return split(b.reshape(vector, (count,)))
+    return split(b.reshape(vector, (count,)) if vector.known is None else b.constant(vector.known))
 
 
 def _from_sizes(b: Builder, x: Tensor, axes: Ints, lengths: Sequence[Dim], policy: str) -> list[Stretch]:
@@ -125,7 +130,7 @@ def _stretch_to(b: Builder, axis: int, size: Dim, length: Dim) -> Stretch:
 def _from_scale(b: Builder, x: Tensor, axis: int, scale: Tensor) -> tuple[Tensor, Stretch]:
     """The stretch, and `x` behind the checks that it needs."""
     size = x.shape[axis]
-    scale = b.materialize(scale) if scale.known is None else b.constant(scale.known, FLOAT32)
+    scale = b.materialize(scale)
     is_valid = (scale > 0) & (scale < MAX_ELEMENTS)
     x = b.guard(x, ~is_valid, "its scales must be positive and finite")
     product = as_float(b, dims.logical(size)) * b.where(is_valid, scale, 1)
@@ -162,11 +167,11 @@ def _require_whole_length(b: Builder, x: Tensor, s: Stretch) -> Tensor:
 
 
 def _copy_if_same_shape(b: Builder, stretches: list[Stretch]) -> list[Stretch]:
-    """onnxruntime and PyTorch copy the input when the scales are too near to 1 to change its shape."""
-    if any(s.scale.value is not None and not 1 <= s.scale.value < 2 for s in stretches):
+    """onnxruntime and PyTorch copy when scales are too near to 1 to change the shape; with antialias, axis by axis."""
+    changes = [dims.logical(s.length) - dims.logical(s.size) for s in stretches]
+    if any(dims.at_least(change, 1) or dims.at_least(-1, change) for change in changes):
         return stretches
-    same = [b.equal(b.dim_value(s.length), b.dim_value(s.size)) for s in stretches if s.factor is None]
-    all_same = reduce(lambda x, y: x & y, same, b.constant(True))
+    all_same = reduce(operator.and_, (b.equal(b.dim_value(change), 0) for change in changes), b.constant(True))
     return [s if s.factor else replace(s, scale=b.where(all_same, 1, s.scale)) for s in stretches]
 
 

@@ -1,6 +1,7 @@
 """RoiAlign and MaxRoiPool."""
 
 from functools import reduce
+from typing import Any
 
 from op_translations.core import Builder, Dim, Ints, InvalidModelError, Tensor, dims, translates
 from op_translations.core.dtypes import FLOAT16, FLOAT32, INT64
@@ -79,8 +80,8 @@ def roi_align(
         # With half_pixel, MXNet kills the process on a region without area. Such a one has no samples here.
         boxes = b.where(has_samples, boxes, b.constant([0, 0, 1, 1], boxes.dtype))
         rois = b.concat([b.cast(image, boxes.dtype), boxes], 1)
-        attrs = {"pooled_size": bins, "spatial_scale": 1, "sample_ratio": sampling_ratio, "aligned": half_pixel}
-        y = b.op("_contrib_ROIAlign", [x, rois], shape, **attrs)
+        attrs: dict[str, Any] = {"pooled_size": bins, "sample_ratio": sampling_ratio, "aligned": half_pixel}
+        y = b.op("_contrib_ROIAlign", [x, rois], shape, spatial_scale=1, **attrs)
     else:
         (most,) = [sampling_ratio] if sampling_ratio else b.read_dims(b.maximum(b.reduce("max", samples), 1), low=1)
         y = _sample_bins(b, x, image, start, step, samples, most, bins, mode)

@@ -70,8 +70,11 @@ def _survivors(b: Builder, corners: Tensor, is_candidate: Tensor, overlap: Tenso
     score = b.where(is_candidate, width - b.arange(width, FLOAT32), 0)
     records = b.concat([b.unsqueeze(score, 2), corners], 2)
     # MXNet may misread the last digit of a number that has an exponent.
-    attrs = {"overlap_thresh": f"{overlap.value.item():.18f}", "valid_thresh": 0, "score_index": 0, "coord_start": 1}
-    score = b.select(b.op("_contrib_box_nms", [records], **attrs), 2, 0)
+    threshold = f"{overlap.value.item():.18f}"
+    records = b.op(
+        "_contrib_box_nms", [records], overlap_thresh=threshold, valid_thresh=0, score_index=0, coord_start=1
+    )
+    score = b.select(records, 2, 0)
     # Survivors come first, and then scores of -1, which go to a spare column.
     place = width - b.cast(b.maximum(score, 0), INT64)
     marked = b.flatten(b.flat_offsets((rows, width + 1), place, 1))
