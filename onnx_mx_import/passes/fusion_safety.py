@@ -11,6 +11,7 @@ from op_translations.core import Tensor
 from op_translations.core.dtypes import FLOAT32, held
 from op_translations.core.values import Node
 
+BARRIER = "__barrier__"  # marks a node that the runner, which fuses by itself, leaves out
 _FUSED = ("Convolution", "FullyConnected", "BatchNorm")
 _READ_ONLY_A_SHAPE = ("reshape_like", "_contrib_arange_like", "zeros_like", "ones_like")
 _READ_ONLY_A_SHAPE += ("_random_normal_like", "_random_uniform_like")
@@ -24,7 +25,7 @@ def add_fusion_barriers(graph: SymbolGraph) -> None:
     barriers = {}
     for x, readers in graph.consumers().items():
         if x.node and x.op in _FUSED and len(readers) > 1 and not x.node.scope.parent:
-            barriers[x] = barrier = _times_one(graph, x.node, x)
+            barriers[x] = barrier = _times_one(graph, x.node, x, **{BARRIER: 1})
             barrier.name, x.name = x.name, ""
     for node in graph.nodes():
         redirect(node, barriers)
@@ -47,11 +48,14 @@ def restore_layout_before_reshapes(graph: SymbolGraph) -> None:
 def give_private_templates(graph: SymbolGraph) -> None:
     """The planner frees an input that is read only for its shape, and its reader fails if oneDNN has reused it."""
     consumers = graph.consumers()
-    for node in graph.nodes():
+    for serial, node in enumerate(graph.nodes()):
         if node.op in _READ_ONLY_A_SHAPE:
             template = node.inputs[-1]
             if template.op not in ("", "null") and len(consumers[template]) > 1:
-                node.inputs[-1] = _times_one(graph, node, template)
+                node.inputs[-1] = template = _times_one(graph, node, template)
+            if template.node and template.op != "null" and not template.node.subgraphs:
+                # Binding merges equal nodes, which would share the template again.
+                template.node.attrs = template.node.attrs | {"__private__": serial}
 
 
 def separate_shared_variables(graph: SymbolGraph) -> None:
@@ -76,6 +80,6 @@ def _separate_batch_norm(graph: SymbolGraph, node: Node, consumers: Mapping[Tens
         taken.append(x)
 
 
-def _times_one(graph: SymbolGraph, at: Node, x: Tensor) -> Tensor:
+def _times_one(graph: SymbolGraph, at: Node, x: Tensor, **marks: int) -> Tensor:
     with graph.at(at) as b:
-        return b.node("_mul_scalar", [x], [(x.shape, x.dtype)], {"scalar": 1}).outputs[0]
+        return b.node("_mul_scalar", [x], [(x.shape, x.dtype)], {"scalar": 1} | marks).outputs[0]

@@ -4,7 +4,7 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 import onnx_mx_import
-from tests.support import check_model, make_model, node_model, random_array, run_onnxruntime
+from tests.support import check_model, check_node, make_model, node_model, random_array, run_onnxruntime
 from tests.support.differential import check_random_nodes, pick, seeded
 
 
@@ -115,3 +115,12 @@ def test_a_mask_one_key_wide_broadcasts_in_opset_23():
     inputs = [random_array(rng, (1, 2, 3, 4)) for _ in range(3)]
     model, feeds = node_model("Attention", [*inputs, np.ones((3, 1), bool)], opset=23, dynamic={3: [1]})
     check_model(model, feeds, expected=[run_onnxruntime(*node_model("Attention", inputs, opset=23))])
+
+
+def test_a_shape_template_with_two_readers_survives_binding():
+    """Concat leaves these in oneDNN's layout, in memory that the planner hands on to the template."""
+    rng = np.random.default_rng(0)
+    q, k, v, past_key, past_value = (
+        random_array(rng, (3, *shape)) for shape in ((4, 2, 2), (2, 3, 2), (2, 3, 1), (2, 1, 2), (2, 1, 1))
+    )
+    check_node("Attention", [q, k, v, None, past_key, past_value], is_causal=1, outputs=4, opset=24, dynamic=True)
