@@ -48,7 +48,7 @@ def range_(b: Builder, start: Tensor, limit: Tensor, delta: Tensor, *, stash_typ
         start, limit, delta = (b.cast(x, INT64) for x in (start, limit, delta))
         count = -((start - limit) // delta)
     else:
-        span, step = (b.cast(limit, FLOAT64) - b.cast(start, FLOAT64)), b.cast(delta, FLOAT64)
+        span, step = b.cast(limit - start, FLOAT64), b.cast(delta, FLOAT64)
         count = b.unary("ceil", span / step)
     (length,) = b.read_dims(count)
     positions = b.arange(b.extent(max(length, 0) if isinstance(length, int) else length), start.dtype)

@@ -63,9 +63,10 @@ def separate_shared_variables(graph: SymbolGraph) -> None:
     for node in graph.nodes():
         if node.op == "BatchNorm":
             _separate_batch_norm(graph, node, consumers)
-        elif node.op == "Deconvolution" and node.inputs[1].node is None and len(consumers[node.inputs[1]]) > 1:
+        elif node.op == "Deconvolution" and (weight := node.inputs[1]).node is None:
             # It reorders its weight in place, and fails on finding another reader's layout.
-            node.inputs[1] = replace(node.inputs[1], name=node.inputs[1].name or "weight")
+            if len(consumers[weight]) > 1 or not weight.name:
+                node.inputs[1] = _own_copy(graph, weight)
 
 
 def _separate_batch_norm(graph: SymbolGraph, node: Node, consumers: Mapping[Tensor, list[Node | None]]) -> None:
@@ -74,10 +75,15 @@ def _separate_batch_norm(graph: SymbolGraph, node: Node, consumers: Mapping[Tens
     taken = list(before.inputs) if before and before.op == "Convolution" else []
     for slot, x in enumerate(node.inputs[1:], 1):
         is_only_statistic = all(n and n.op == "BatchNorm" and x not in n.inputs[:3] for n in consumers[x])
-        if x.known is not None and (x in taken or slot > 2 and not is_only_statistic):
-            name = x.name or "statistic"
-            node.inputs[slot] = graph.b.parameter(name, x.known) if x.node else replace(x, name=name)
+        if x.known is not None and (not x.name or x in taken or slot > 2 and not is_only_statistic):
+            node.inputs[slot] = _own_copy(graph, x)
         taken.append(x)
+
+
+def _own_copy(graph: SymbolGraph, x: Tensor) -> Tensor:
+    """It needs a name, as nameless constants of equal value are stored once."""
+    assert x.known is not None
+    return graph.b.parameter(x.name, x.known) if x.node else replace(x, name=x.name or "weight")
 
 
 def _times_one(graph: SymbolGraph, at: Node, x: Tensor, **marks: int) -> Tensor:
