@@ -14,11 +14,14 @@ from .polynomials import scale_of
 
 
 def streamline_attention(graph: SymbolGraph) -> None:
+    nodes = graph.nodes()
+    blocked = blocked_tensors(nodes)
+    plain = {node for node in nodes if node.op == "softmax" and node.inputs[0] not in blocked}
     rules: dict[str, Rule] = {
         "_mul_scalar": _scale_queries,
         "_div_scalar": _scale_queries,
         "broadcast_add": _without_idle_mask,
-        "softmax": partial(_vector_softmax, blocked_tensors(graph.nodes())),
+        "softmax": partial(_vector_softmax, plain),
         "_npi_where": _zero_for_nan,
     }
     rewrite(graph, rules)
@@ -34,23 +37,27 @@ def _scale_queries(b: Builder, readers: Readers, node: Node) -> Tensor | None:
 
 def _without_idle_mask(b: Builder, readers: Readers, add: Node) -> Tensor | None:
     for scores, mask in either_way(add):
-        if private(readers, scores, "batch_dot") and scores.shape == add.outputs[0].shape and _is_zero(mask):
+        if private(readers, scores, "batch_dot") and scores.shape == add.outputs[0].shape and _uniform(mask) == 0:
             return scores
     return None
 
 
-def _is_zero(x: Tensor) -> bool:
+def _uniform(x: Tensor) -> float | None:
+    """The value of every element, where that is known to be one number."""
     while x.node and x.op in ("broadcast_to", "broadcast_like", "Reshape"):
         x = x.node.inputs[0]
-    return x.value is not None and not x.is_weight and not x.value.any()
+    if x.node and x.op == "_npi_where" and (condition := _uniform(x.node.inputs[0])) is not None:
+        return _uniform(x.node.inputs[1 if condition else 2])
+    value = x.known
+    return None if value is None or x.is_weight or (value != value.flat[0]).any() else value.flat[0]
 
 
-def _vector_softmax(blocked: set[Tensor], b: Builder, readers: Readers, softmax: Node) -> Tensor | None:
+def _vector_softmax(plain: set[Node], b: Builder, readers: Readers, softmax: Node) -> Tensor | None:
     """oneDNN's softmax is over ten times as fast. It crashes on a convolution's layout, and it keeps a NaN in one
     place where the whole row should be NaN, which the product that follows makes good.
     """
     scores, weights = softmax.inputs[0], softmax.outputs[0]
-    if softmax.attrs["axis"] not in (-1, scores.rank - 1) or scores.rank not in (3, 4) or scores in blocked:
+    if softmax.attrs["axis"] not in (-1, scores.rank - 1) or scores.rank not in (3, 4) or softmax not in plain:
         return None
     for reader in readers[weights]:
         multiplies = reader and reader.op == "batch_dot" and reader.inputs[1] is not weights and not reader.attrs
@@ -71,7 +78,7 @@ def _guarded(where: Node) -> Tensor | None:
     if condition.node and condition.op == "Cast":
         condition = condition.node.inputs[0]
     is_nan = condition.node and condition.op == "broadcast_not_equal" and all(z is x for z in condition.node.inputs)
-    return x if is_nan and _is_zero(zero) and x.shape == where.outputs[0].shape else None
+    return x if is_nan and _uniform(zero) == 0 and x.shape == where.outputs[0].shape else None
 
 
 def _zero_for_nan(b: Builder, readers: Readers, where: Node) -> Tensor | None:

@@ -30,18 +30,24 @@ def use_onednn_operators(graph: SymbolGraph) -> None:
     """Between convolutions they keep the layout, and `sigmoid` and `tanh` are vectorised."""
     blocked = blocked_tensors(graph.nodes())
 
+    def replace(b: Builder, node: Node, op: str, **attrs: str) -> Tensor:
+        result = apply(b, op, *node.inputs, **attrs)
+        if node.outputs[0] in blocked:
+            blocked.add(result)
+        return result
+
     def activation(b: Builder, readers: Readers, node: Node) -> Tensor | None:
         x = node.inputs[0]
         if node.op == "relu":
             pays = x in blocked and x.rank == 4
         else:
             pays = x.rank <= 4 and any(isinstance(dim, int) and dim >= SHORTEST_ROW for dim in x.shape)
-        return apply(b, "Activation", x, act_type=node.op) if pays and x.varies else None
+        return replace(b, node, "Activation", act_type=node.op) if pays and x.varies else None
 
     def add(b: Builder, readers: Readers, node: Node) -> Tensor | None:
         x, y = node.inputs
         if x is y or x.shape != y.shape or x.rank != 4 or not blocked.issuperset(node.inputs):
             return None
-        return apply(b, "elemwise_add", x, y)
+        return replace(b, node, "elemwise_add")
 
     rewrite(graph, {"relu": activation, "sigmoid": activation, "tanh": activation, "broadcast_add": add})

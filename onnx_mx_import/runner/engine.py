@@ -9,6 +9,7 @@ import numpy as np
 from onnx_mx_import.checkpoint import Checkpoint
 from onnx_mx_import.mxnet_runtime import import_mxnet, to_mxnet
 
+from .engine_fusion import drop_barriers
 from .engine_graph import Entry, parse
 from .engine_settings import apply_settings
 from .engine_steps import make_steps
@@ -22,7 +23,7 @@ class Engine:
         params = checkpoint.arg_params | checkpoint.aux_params
         self._weights = {Entry(x): to_mxnet(params[x.name]) for x in variables if x.name in params}
         self._inputs = {x.name: Entry(x) for x in variables if x.name not in params}
-        self._outputs = expose_loops(outputs)
+        self._outputs = expose_loops(drop_barriers(outputs))
         shapes_repeat = all(isinstance(dim, int) for x in checkpoint.signature.inputs for dim in x.shape[1:])
         self._steps = make_steps(import_mxnet(), self._outputs, self._weights, shapes_repeat)
         self._last_reader = {entry: step for step in self._steps for entry in step.inputs if entry not in self._outputs}

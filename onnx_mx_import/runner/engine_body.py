@@ -55,8 +55,8 @@ class Body:
         return [rows.reshape(-1, channels) for rows, channels in zip(results, self._channels)]
 
     def _may_fuse(self, conv: Operator) -> bool:
-        weight = self._weights[conv.inputs[1]]
-        return weight.dtype == np.float32 and weight.size <= MOST_FUSED_WEIGHTS
+        weight = self._weights.get(conv.inputs[1])
+        return weight is not None and weight.dtype == np.float32 and weight.size <= MOST_FUSED_WEIGHTS
 
     def _joined(self, lanes: Entry, reach: Reach, channels: int, window: int, hop: int) -> Entry:
         """The lanes' right samples, as if one long window had given them."""

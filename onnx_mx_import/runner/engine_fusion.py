@@ -7,7 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from .engine_graph import Entry, Operator, extract, numbers, operators_behind, readers
+from onnx_mx_import.passes.fusion_safety import BARRIER
+
+from .engine_graph import Entry, Operator, extract, numbers, operators_behind, readers, redirect
+
+
+def drop_barriers(outputs: Sequence[Entry]) -> list[Entry]:
+    """Without MXNet's fusion, the `* 1` that keeps it from going wrong is only a copy. Gives the outputs."""
+    return redirect(outputs, lambda entry: entry.source.inputs[0] if BARRIER in entry.source.attrs else entry)
 
 
 def fuse(outputs: Sequence[Entry], may_fuse: Callable[[Operator], bool]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -61,6 +61,13 @@ def readers(outputs: Sequence[Entry]) -> dict[Entry, list[Operator | None]]:
     for entry in outputs:
         found[entry].append(None)
     return found
+
+
+def redirect(outputs: Sequence[Entry], replacement: Callable[[Entry], Entry]) -> list[Entry]:
+    """Has every reader read each entry's replacement instead. Gives the outputs."""
+    for operator in operators_behind(outputs):
+        operator.inputs = list(map(replacement, operator.inputs))
+    return list(map(replacement, outputs))
 
 
 def extract(outputs: Sequence[Entry], given: Collection[Entry] = ()) -> tuple[dict[str, Any], dict[str, Entry]]:

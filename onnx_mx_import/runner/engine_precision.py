@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .engine_graph import Entry, operators_behind
+from .engine_graph import Entry, redirect
 
 
 @cache
@@ -30,6 +30,4 @@ def settle_casts(mx: Any, outputs: Sequence[Entry], weights: dict[Entry, Any]) -
             cast.op, cast.attrs, cast.inputs = "null", {}, []
         return entry
 
-    for operator in operators_behind(outputs):
-        operator.inputs = list(map(settled, operator.inputs))
-    return list(map(settled, outputs))
+    return redirect(outputs, settled)

@@ -10,7 +10,7 @@ from typing import Any
 from onnx_mx_import.passes.windows.reach import Windowing
 
 from .engine_body import Body
-from .engine_graph import Entry, Operator, numbers, readers
+from .engine_graph import Entry, Operator, numbers, readers, redirect
 from .engine_settings import thread_count
 
 MOST_LANES = 8
@@ -29,9 +29,7 @@ def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
     for loop in {entry.source for entry in joined.values()}:
         for index in range(len(numbers(loop.attrs["in_data_locs"]))):
             loop.inputs[index] = loop.inputs[index].source.inputs[0].source.inputs[0]
-    for operator in {reader for found in read_by.values() for reader in found if reader}:
-        operator.inputs = [joined.get(entry, entry) for entry in operator.inputs]
-    return [joined.get(entry, entry) for entry in outputs]
+    return redirect(outputs, lambda entry: joined.get(entry, entry))
 
 
 def cover(length: int, sizes: Sequence[int], overlap: int) -> list[tuple[int, int]]:

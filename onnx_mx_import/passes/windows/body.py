@@ -136,7 +136,7 @@ class Body:
             (self._cut(x, 0, count), inward[::-1]) if first else (self._cut(x, -count, None), count - 1 - inward)
         )
         # A signal that is too short to reflect stops the run, as it does in onnxruntime.
-        return self._op("take", edge, self.b.constant(index, INT32), axis=3, mode="raise")
+        return self._op("take", edge, self._op("BlockGrad", self.b.constant(index, INT32)), axis=3, mode="raise")
 
     def _convolution(self, inputs: list[Tensor], **attrs: Any) -> Tensor:
         filters, _, *kernel = inputs[1].shape
@@ -164,4 +164,4 @@ class Body:
 
     def _op(self, name: str, *inputs: Tensor, **attrs: Any) -> Tensor:
         key = name, repr(attrs), *inputs
-        return self.b.once(key, lambda: self.b.node(name, inputs, [((None,) * 4, FLOAT32)], attrs).outputs[0])
+        return self.b.once(key, lambda: self.b.node(name, inputs, [((None,) * 4, inputs[0].dtype)], attrs).outputs[0])

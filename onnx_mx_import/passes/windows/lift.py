@@ -64,7 +64,7 @@ class Lifter:
             result = self._convolution(node)
         else:
             known = next(((x, signal) for x in node.inputs if (signal := self.signal(x))), None)
-            result = known and self._follower(node, *known)
+            result = self._follower(node, *known) if known else self._leading_pad(node)
         if result:
             self.lifted[node] = result
 
@@ -113,6 +113,15 @@ class Lifter:
         has_neighbours = source.has_neighbours or weight.array.shape[2] > 1
         result = Signal(layers[-1], source.batch, node.outputs[0].shape[2 + axis], has_neighbours)
         return Lifted(layers, [(x, source)], result)
+
+    def _leading_pad(self, node: Node) -> Lifted | None:
+        """The padding before a stack's first convolution belongs to the stack."""
+        if node.op == "Concat" and node.attrs["dim"] == 2 and node.outputs[0].rank == 3:
+            for x in node.inputs[:2]:
+                batch, channels, length = x.shape
+                if isinstance(channels, int) and not isinstance(length, int) and x.node and read_padding(node, x, 2):
+                    return self._follower(node, x, self._read(x, batch, channels, length))
+        return None
 
     def _follower(self, node: Node, x: Tensor, signal: Signal) -> Lifted | None:
         """A node that reads the signal `x`."""

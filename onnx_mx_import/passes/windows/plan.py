@@ -15,11 +15,12 @@ from .reach import Reach, reach_of, shortest_window
 STEP = 16
 WINDOWS = sorted(STEP * base << shift for base in (2, 3) for shift in range(16))
 # With AVX-512, oneDNN's set-up time and memory grow with a convolution's width.
-WIDEST = 4096
+WIDEST, TOTAL_WIDTH = 4096, 2**15  # a segment with few filters may go past the first
 # Inputs shorter than a window each set up their own convolutions, so a window should stay below most inputs.
 TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
+MOST_CHOICES = 7
 LANES, THREADS = (1, 2, 4), (1, 2, 2, 4)
-LONGEST_SEGMENT = 200  # layers; keeps planning linear
+LONGEST_SEGMENT = 160  # layers; keeps planning linear
 
 # Rough costs in nanoseconds on one core. Only their ratios matter.
 MULTIPLY_ADD = 0.025
@@ -60,7 +61,7 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     layers = stack.layers
     last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
     last_use.update(dict.fromkeys(stack.outputs, len(layers)))
-    cuts = {0, len(layers)} | {index for index, layer in enumerate(layers) if _may_start(layer)}
+    cuts = _cuts(layers, last_use, rate)
     best: dict[int, tuple[float, int, Choice]] = {0: (0, 0, (0, 0, 0))}  # end -> (cost, start, choice)
     for start in sorted(cuts)[:-1]:
         if start in best:
@@ -77,6 +78,24 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
         segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), *choice))
         end = start
     return segments[::-1]
+
+
+def _cuts(layers: list[Layer], last_use: dict[Layer, int], rate: dict[Layer, int]) -> set[int]:
+    """The places worth trying: where a signal joins, and the narrowest one before each filter."""
+    cuts, seen = {0, len(layers)}, set(layers)
+    alive, narrowest, since = 0, (math.inf, 0), 0
+    for index, layer in enumerate(layers):
+        if _may_start(layer):
+            narrowest = min(narrowest, (alive, index))
+            if not seen.issuperset(layer.inputs):
+                cuts.add(index)
+        if (isinstance(layer, Conv) and layer.span) or index - since > LONGEST_SEGMENT // 4:
+            cuts.add(narrowest[1])
+            narrowest, since = (math.inf, 0), index
+        seen.update(layer.inputs)
+        alive += layer.channels * rate[layer]
+        alive -= sum(x.channels * rate[x] for x in set(layer.inputs) if last_use[x] == index)
+    return cuts
 
 
 def _may_start(layer: Layer) -> bool:
@@ -108,6 +127,7 @@ def _options(
     per_sample = per_step = 0.0
     products = dict.fromkeys(LANES, 0.0)
     shortest = conv_rate = 1
+    filters = 0
     for end, layer in enumerate(layers[start : start + LONGEST_SEGMENT], start + 1):
         for x in layer.inputs:
             if x not in reach:
@@ -126,9 +146,10 @@ def _options(
             for lanes in LANES:
                 products[lanes] += MULTIPLY_ADD * layer.weight.array.size * result.rate * _idling(layer.tasks, lanes)
             per_step += TOUCH * layer.weight.array.size
-            conv_rate = max(conv_rate, result.rate)
-        alive = {x for x in (*alive, layer) if last_use[x] >= end}
+            conv_rate, filters = max(conv_rate, result.rate), filters + bool(layer.span)
+        alive.add(layer)
         if end in cuts:
+            alive = {x for x in alive if last_use[x] >= end}
             overlap = max(reach[x].overlap for x in alive)
             samples = TYPICAL_FRAMES * rate[first]
             work = per_sample + sum(HAND_OVER * x.channels * reach[x].rate for x in alive)
@@ -138,7 +159,7 @@ def _options(
                     window,
                     lanes,
                 )
-                for window in _windows(shortest, conv_rate, rate[first])
+                for window in _windows(shortest, max(WIDEST, TOTAL_WIDTH // max(filters, 1)) // conv_rate, rate[first])
                 for lanes in LANES
             )
             yield end, cost + SEGMENT_CALL, (window, lanes, shortest)
@@ -163,10 +184,8 @@ def _idling(tasks: int | None, lanes: int) -> float:
     return fmean(math.ceil(tasks * lanes / threads) * threads / (tasks * lanes) for threads in THREADS)
 
 
-def _windows(shortest: int, conv_rate: int, rate: int) -> list[int]:
+def _windows(shortest: int, widest: int, rate: int) -> list[int]:
     """The sizes to choose from. The limits give way where the overlap alone would use them up."""
-    limit = min(WIDEST // conv_rate, SHORT_FRAMES * rate)
-    if conv_rate == 1:
-        limit = max(limit, min(6 * shortest, 3 * WIDEST, SHORT_FRAMES * rate))
+    limit = max(min(widest, SHORT_FRAMES * rate), 2 * shortest)
     exact = [window for window in WINDOWS if window >= shortest] or [-(-2 * shortest // STEP) * STEP]
-    return [window for window in exact if window <= max(limit, 2 * shortest)] or exact[:1]
+    return [window for window in exact if window <= limit][-MOST_CHOICES:] or exact[:1]

@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+import onnx_mx_import
+from onnx_mx_import.runner.engine_fusion import fuse
+from onnx_mx_import.runner.engine_graph import operators_behind, parse
+from onnx_mx_import.runner.engine_windows import cover
+from tests.passes.nets import Net
+
+
+@pytest.mark.parametrize("sizes, overlap", [([192, 96, 48], 6), ([1000, 64], 40), ([32], 0), ([32], 31)])
+def test_windows_cover_the_signal_and_overlap_enough(sizes, overlap):
+    for length in range(1, 1200):
+        windows = cover(length, sizes, overlap)
+        assert windows[0][0] == 0 and sum(windows[-1]) == length
+        assert all(size in sizes for _, size in windows) or length < sizes[-1]
+        for (start, size), (following, _) in zip(windows, windows[1:]):
+            assert 0 <= following <= start + size - overlap and start + size < length
+
+
+@pytest.mark.parametrize("read_twice, expected", [(False, {"with_sum", "with_postsum_act"}), (True, {"with_sum"})])
+def test_fusion_stops_at_a_result_with_a_second_reader(read_twice, expected):
+    net = Net(x=(1, 16, 4, 4))
+    total = net.Add(net.conv("x", 16, 16, 1, 1), net.conv("x", 16, 16, 1, 1))
+    checkpoint = onnx_mx_import.convert(net.model(net.Relu(total), *[total] * read_twice))
+    _, outputs = parse(json.loads(checkpoint.symbol_json))
+    fuse(outputs, lambda conv: True)
+    assert [set(x.attrs) for x in operators_behind(outputs) if x.op == "_sg_mkldnn_conv"] == [expected]
