@@ -10,7 +10,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from onnx_mx_import.loading.external import ExternalData
-from op_translations.core.emitter import MAX_ELEMENTS
+from op_translations.core.emitter import MAX_ELEMENTS, MAX_RANK
 from op_translations.core.errors import InvalidModelError, UnsupportedError
 
 # How many bytes all sparse tensors of a model may gain by being made dense.
@@ -80,8 +80,8 @@ def _inline(tensor: TensorProto, data: bytes) -> TensorProto:
 
 def _count(name: str, dims: Sequence[int]) -> int:
     """The number of elements, checked before any memory is spent on them."""
-    if len(dims) > 32 or any(dim < 0 for dim in dims):
-        raise InvalidModelError(f"Tensor {name!r} has the invalid shape {tuple(dims[:33])}. Export the model again.")
+    if len(dims) > MAX_RANK or any(dim < 0 for dim in dims):
+        raise InvalidModelError(f"Tensor {name!r} has the invalid shape {tuple(dims[: MAX_RANK + 1])}. Export the model again.")
     count = math.prod(dims)
     if count > MAX_ELEMENTS:
         raise UnsupportedError(

@@ -8,11 +8,10 @@ from numbers import Integral
 from onnx_mx_import.loading import DeclaredShape, ValueInfo
 from op_translations.core import Builder, Dim, Tensor, dtypes
 from op_translations.core.dims import Symbol
+from op_translations.core.emitter import check_rank
 from op_translations.core.errors import InvalidModelError, UnsupportedError, UsageError
 
 InputShapes = Mapping[str, Sequence[int | str | None]]  # None or "?" leaves a dim as the model declares it
-
-MAX_RANK = 32
 
 
 def make_inputs(b: Builder, infos: Sequence[ValueInfo], shapes: InputShapes, tied: set[str]) -> dict[str, Tensor]:
@@ -68,8 +67,7 @@ def _shape(info: ValueInfo, given: Sequence[int | str | None] | None) -> Declare
     declared = info.shape if given is None or info.shape is not None else (None,) * len(given)
     if declared is None:
         raise UnsupportedError("the model does not give its rank", "supply it, as in --input-shape NAME:1,80,?")
-    if len(declared) > MAX_RANK:
-        raise UnsupportedError(f"its rank is {len(declared)}, and the limit is {MAX_RANK}", "merge some of its axes.")
+    check_rank(declared)
     if given is None:
         return declared
     if len(given) != len(declared):

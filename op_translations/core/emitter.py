@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_ELEMENTS = 2**31 - 2
+MAX_RANK = 32
 MAX_GENERATED_BYTES = 2**30  # of one constant that the model computes from much smaller ones
 MAX_DIMS_CONTENT = 64  # elements in a tensor of dim expressions
 _FREE_GROWTH = 2**12  # bytes by which any fold may grow
@@ -72,6 +73,7 @@ class Emitter:
         return Tensor(self._b, np.dtype(dtype), array.shape, dims=array)
 
     def empty(self, shape: Shape, dtype: np.dtype) -> Tensor:
+        check_rank(shape)
         if all(isinstance(dim, int) for dim in shape):
             return self.constant(np.zeros(cast("tuple[int]", shape), dtype))
         return Tensor(self._b, dtype, shape)
@@ -237,7 +239,13 @@ def identity(x: Tensor) -> Hashable:
     return x
 
 
+def check_rank(shape: Sequence[object]) -> None:
+    if len(shape) > MAX_RANK:
+        raise UnsupportedError(f"its rank is {len(shape)}, and the limit is {MAX_RANK}", "merge some of its axes.")
+
+
 def _check_shape(shape: Sequence[Dim | None]) -> None:
+    check_rank(shape)
     size = 1
     for dim in shape:
         if isinstance(dim, int):
