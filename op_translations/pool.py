@@ -241,7 +241,7 @@ def max_unpool(b: Builder, x: Tensor, indices: Tensor, output_shape: Dims | None
             differs = b.not_equal(b.from_dims([new - dims.logical(old) for new, old in zip(output_shape, shape)]), 0)
             if differs.value is not None and differs.value.any():
                 raise UnsupportedError(_AMBIGUOUS, "pass it the indices of a MaxPool, or export it as a scatter.")
-            x = b.guard(x, differs, _AMBIGUOUS)
+            x = b.guard(x, differs, f"{_AMBIGUOUS}; pass it the indices of a MaxPool")
         shape = tuple(map(b.extent, output_shape))
     size, index = dims.product(shape), b.flatten(b.reshape(indices, x.shape))
     index = b.guard(index, (index < 0) | (index >= size), "an index is out of range")

@@ -14,7 +14,7 @@ from tests.support.differential import check_random_nodes, pick, random_shape
 def test_random_col2im():
     def make(rng):
         rank, constants = pick(rng, 1, 2, 2, 3), pick(rng, (1, 2), (1, 2), (2,), ())
-        block, strides, dilations = (rng.integers(1, high, rank) for high in (5, 4, 3 if rank < 3 else 2))
+        block, strides, dilations = (rng.integers(1, high, rank) for high in (5, 4, 3 if rank == 2 else 2))
         pads = rng.integers(0, 3, 2 * rank)
         image = (block - 1) * dilations + rng.integers(1, 6, rank)
         counts = (image + pads[:rank] + pads[rank:] - dilations * (block - 1) - 1) // strides + 1
@@ -26,10 +26,17 @@ def test_random_col2im():
     check_random_nodes(make, 12)
 
 
-def test_col2im_with_dilations_in_three_axes():
+@pytest.mark.parametrize(
+    ("shape", "image", "block", "attributes"),
+    [
+        ((2, 6, 3), [6], [2], {"strides": [2], "dilations": [2], "pads": [1, 0]}),
+        ((1, 9, 9), [9], [3], {"strides": [1], "dilations": [2], "pads": [2, 2]}),
+        ((1, 12, 20), [2, 4, 6], [1, 2, 2], {"strides": [3, 2, 1], "dilations": [1, 2, 2], "pads": [2, 2, 0, 2, 0, 1]}),
+    ],
+)
+def test_col2im_with_dilations_in_one_or_three_axes(shape, image, block, attributes):
     """onnxruntime is wrong here."""
-    inputs = [random_array(np.random.default_rng(0), (1, 12, 20)), [2, 4, 6], [1, 2, 2]]
-    attributes = {"strides": [3, 2, 1], "dilations": [1, 2, 2], "pads": [2, 2, 0, 2, 0, 1]}
+    inputs = [random_array(np.random.default_rng(0), shape), image, block]
     model, feeds = node_model("Col2Im", inputs, constants=[1, 2], **attributes)
     check_model(model, feeds, expected=[ReferenceEvaluator(model).run(None, feeds)])
 

@@ -107,6 +107,14 @@ def test_dynamic_lengths_round_as_in_onnxruntime(scale):
     check_model(model, *feeds, ways=["load"], dynamic_shapes=scale in (1.3, 2**0.5))
 
 
+def test_a_length_past_float32s_precision_is_an_error():
+    """In float32 the product rounds up to the next whole number."""
+    inputs = [np.zeros((1, 1, 2**23 + 5), np.uint8), None, np.float32([1, 1, 1.5])]
+    model, feeds = node_model("Resize", inputs, constants=[2], dynamic={0: [2]})
+    with pytest.raises(RunError, match="so long"):
+        onnx_mx_import.load(model).run(feeds)
+
+
 def test_down_and_up_by_300_on_a_length_from_data():
     nodes = [
         make_node("Mul", ["frames", "hop"], ["end"]),
