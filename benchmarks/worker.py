@@ -27,7 +27,7 @@ class Call:
 
 class Worker:
     def __init__(self, runtime: Callable[[Path], Run], path: Path, rests: bool = True) -> None:
-        """`rests` waits after each call until the threads have stopped spinning, and so leave the next runtime alone."""
+        """`rests` waits after each call until the threads stop spinning, which would slow the next runtime."""
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(runtime, path, rests, theirs), daemon=True)

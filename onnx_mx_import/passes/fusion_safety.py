@@ -13,7 +13,7 @@ from op_translations.core.values import Node
 
 BARRIER = "__barrier__"  # marks a node that the runner, which fuses by itself, leaves out
 _FUSED = ("Convolution", "FullyConnected", "BatchNorm")
-_READ_ONLY_A_SHAPE = ("reshape_like", "_contrib_arange_like", "zeros_like", "ones_like")
+_READ_ONLY_A_SHAPE: tuple[str, ...] = ("reshape_like", "_contrib_arange_like", "zeros_like", "ones_like")
 _READ_ONLY_A_SHAPE += ("_random_normal_like", "_random_uniform_like")
 
 

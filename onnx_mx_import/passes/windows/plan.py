@@ -61,7 +61,7 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     layers = stack.layers
     last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
     last_use.update(dict.fromkeys(stack.outputs, len(layers)))
-    cuts = _cuts(layers, last_use, rate)
+    cuts = _cuts(layers, last_use, length, rate)
     best: dict[int, tuple[float, int, Choice]] = {0: (0, 0, (0, 0, 0))}  # end -> (cost, start, choice)
     for start in sorted(cuts)[:-1]:
         if start in best:
@@ -80,19 +80,24 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     return segments[::-1]
 
 
-def _cuts(layers: list[Layer], last_use: dict[Layer, int], rate: dict[Layer, int]) -> set[int]:
-    """The places worth trying: where a signal joins, and the narrowest one before each filter."""
-    cuts, seen = {0, len(layers)}, set(layers)
+def _cuts(
+    layers: list[Layer], last_use: dict[Layer, int], length: dict[Layer, Hashable], rate: dict[Layer, int]
+) -> set[int]:
+    """The places worth trying: the narrowest before each filter, and those that a change of length may force."""
+    cuts = {0, len(layers)}
+    seen: set[Layer] = set()  # since the length last changed
     alive, narrowest, since = 0, (math.inf, 0), 0
     for index, layer in enumerate(layers):
+        if not seen.issuperset(layer.inputs):
+            cuts.add(index)
         if _may_start(layer):
             narrowest = min(narrowest, (alive, index))
-            if not seen.issuperset(layer.inputs):
-                cuts.add(index)
         if (isinstance(layer, Conv) and layer.span) or index - since > LONGEST_SEGMENT // 4:
             cuts.add(narrowest[1])
             narrowest, since = (math.inf, 0), index
-        seen.update(layer.inputs)
+        if length[layer] != length[layers[index - 1]]:
+            seen.clear()
+        seen.update(layer.inputs, [layer])
         alive += layer.channels * rate[layer]
         alive -= sum(x.channels * rate[x] for x in set(layer.inputs) if last_use[x] == index)
     return cuts
