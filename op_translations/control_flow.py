@@ -27,14 +27,15 @@ def if_(b: Builder, condition: Tensor, *, then_branch: Body, else_branch: Body) 
     "Loop",
     handles_empty=True,
     restrictions=f"States keep their ranks, unless it has a constant count of at most {MAX_UNROLLED} steps. "
-    "The body's condition counts even without a `cond` input, as in onnxruntime.",
+    "The body's condition counts even without a `cond` input, as in onnxruntime. "
+    "With trainable=True, a loop whose count or end depends on data cannot have scan outputs or growing states.",
 )
 def loop(b: Builder, trip_count: Tensor | None, condition: Tensor | None, *states: Any, body: Body) -> list[Any]:
     def step(index: Tensor, states: Sequence[Any]) -> tuple[Tensor, Sequence[Any]]:
         go, *results = body(b.reshape(index, index_shape), b.full(go_shape, True, bool), *states)
         return b.reshape(go, ()), results
 
-    index_shape, go_shape = (() if x is None else (1,) * x.rank for x in (trip_count, condition))
+    index_shape, go_shape = ((1,) * rank for rank in body.input_ranks[:2])
     (count,) = (None,) if trip_count is None else b.read_dims(trip_count)
     go = None if condition is None else b.reshape(condition, ())
     return _scan(b, count, states, body.output_count - 1, step, go)

@@ -80,10 +80,10 @@ def _chirp_transform(b: Builder, z: _Complex, length: Dim, bins: Dim) -> _Comple
         return _roots(b, positions * positions, 2 * length)
 
     points = z.real.shape[1]
-    needed = points + bins - 1
+    needed = _as_symbol(b, points + bins - 1)
     # Their product is less than twice what is needed, and each follows from the inputs' shapes.
     radices = [dims.minimum(dims.ceil_divide(needed, _RADIX**level), _RADIX) for level in range(2)]
-    radices = [radix for radix in (*radices, dims.ceil_divide(needed, _RADIX**2)) if radix != 1] or [1]
+    radices = [_as_symbol(b, radix) for radix in (*radices, dims.ceil_divide(needed, _RADIX**2)) if radix != 1] or [1]
     size = dims.product(radices)
     positions = b.arange(size, FLOAT64)
     kernel = chirp(b.unsqueeze(b.where(positions < bins, positions, size - positions), 0)).conjugate()
@@ -91,6 +91,11 @@ def _chirp_transform(b: Builder, z: _Complex, length: Dim, bins: Dim) -> _Comple
     z = z.map(lambda x: b.where(positions < points, b.take(x, b.arange(size), 1), 0))
     z = _fft(b, _fft(b, z, radices).times(_fft(b, kernel, radices)).conjugate(), radices).conjugate()
     return z.map(lambda x: b.narrow(x, 1, 0, bins) / size).times(chirp(b.arange(bins, FLOAT64)))
+
+
+def _as_symbol(b: Builder, dim: Dim) -> Dim:
+    """The dim as a new unknown. Dividing and multiplying its expression would need carriers far longer than it."""
+    return dim if isinstance(dim, int) else b.op("zeros_like", [b.carrier(dim)], (None,)).shape[0]
 
 
 def _fft(b: Builder, z: _Complex, radices: Sequence[Dim]) -> _Complex:

@@ -8,21 +8,21 @@ from functools import partial
 from typing import Any
 
 from op_translations import activations as functions
-from op_translations.core import Builder, Floats, InvalidModelError, Tensor, dims, fixed, translates
+from op_translations.core import Builder, Floats, InvalidModelError, Tensor, UnsupportedError, dims, fixed, translates
 from op_translations.core.dtypes import FLOAT32, INT64, held
 
 Activation = Callable[[Tensor], Tensor]
 Tensors = Sequence[Tensor]
 
-# Each function, with the defaults of the parameters that it takes.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
+# Each function, with the defaults of the parameters that it takes. None: ONNX and onnxruntime disagree on it.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], dict[str, float | None]]] = {
     "relu": (functions.relu, {}),
     "tanh": (lambda b, x: b.unary("tanh", x), {}),
     "sigmoid": (lambda b, x: b.unary("sigmoid", x), {}),
-    "affine": (lambda b, x, alpha, beta: alpha * x + beta, {"alpha": 1.0, "beta": 0.0}),
+    "affine": (lambda b, x, alpha, beta: alpha * x + beta, {"alpha": None, "beta": 0.0}),
     "leakyrelu": (functions.leaky_relu, {"alpha": 0.01}),
-    "thresholdedrelu": (functions.thresholded_relu, {"alpha": 1.0}),
-    "scaledtanh": (lambda b, x, alpha, beta: alpha * b.unary("tanh", beta * x), {"alpha": 1.0, "beta": 1.0}),
+    "thresholdedrelu": (functions.thresholded_relu, {"alpha": None}),
+    "scaledtanh": (lambda b, x, alpha, beta: alpha * b.unary("tanh", beta * x), {"alpha": None, "beta": None}),
     "hardsigmoid": (functions.hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
     "elu": (functions.elu, {"alpha": 1.0}),
     "softsign": (functions.softsign, {}),
@@ -36,7 +36,7 @@ _FUSED = {
     ("sigmoid", "tanh", "tanh"): ("lstm", [0, 2, 3, 1]),
 }
 _BACKWARD = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-_RESTRICTIONS = "The hidden size must be fixed."
+_RESTRICTIONS = "The hidden size must be fixed. Affine, ScaledTanh and ThresholdedRelu need their parameters given."
 
 
 @dataclass
@@ -213,7 +213,13 @@ def _bind_activations(b: Builder, names: Sequence[str], alphas: Floats, betas: F
         if name not in _ACTIVATIONS:
             raise InvalidModelError(f"{name!r} is not an activation of recurrent operators")
         function, defaults = _ACTIVATIONS[name]
-        bound.append(partial(function, b, **{key: next(pending[key], value) for key, value in defaults.items()}))
+        parameters = {key: next(pending[key], value) for key, value in defaults.items()}
+        if None in parameters.values():
+            raise UnsupportedError(
+                f"runtimes disagree on the defaults of its activation {name!r}",
+                "set activation_alpha and activation_beta.",
+            )
+        bound.append(partial(function, b, **parameters))
     return bound
 
 

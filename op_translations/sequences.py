@@ -84,14 +84,15 @@ def split_to_sequence(
         b.require(split > 0, "the size of its parts must be positive")
         return _listed(b, _chunks(b, x, axis, *b.read_dims(b.maximum(split, 1), low=1)))
     b.require(split >= 0, "the size of a part is negative")
-    (count,) = split.shape
-    if isinstance(count, int) and (split.value is not None or count <= MAX_DIMS_CONTENT):
-        return TensorList(tuple(split_sizes(b, x, axis, b.read_dims(split, low=0))))
-    sizes = b.cast(split, INT64)
+    (count,), sizes = split.shape, b.cast(split, INT64)
     b.require(b.equal(b.reduce("sum", sizes), size), "its parts do not add up to the axis")
+    if sizes.node:
+        sizes = b.clip(sizes, 0, size)  # until the checks stop the run, wrong sizes must not claim memory
+    if isinstance(count, int) and (split.value is not None or count <= MAX_DIMS_CONTENT):
+        return TensorList(tuple(split_sizes(b, x, axis, b.read_dims(sizes, low=0))))
     if each := _fill_value(split):
         return TensorList((_equal_parts(b, x, axis, count, each),))
-    (width,) = b.read_dims(b.clip(b.reduce("max", sizes), 1, x.shape[axis]), low=1)
+    (width,) = b.read_dims(b.maximum(b.reduce("max", sizes), 1), low=1)
     return TensorList((_padded_parts(b, x, axis, b.cumsum(sizes, 0) - sizes, sizes, width),))
 
 

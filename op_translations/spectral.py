@@ -8,6 +8,7 @@ from op_translations.core import Builder, Dim, Dims, Int, InvalidModelError, Ten
 from op_translations.core.dtypes import FLOAT64
 from op_translations.fourier import transform
 
+_TOO_SHORT = "the signal is shorter than a frame"
 _COSINE_WEIGHTS = {
     "HannWindow": (0.5, -0.5),
     "HammingWindow": (25 / 46, -21 / 46),
@@ -67,6 +68,8 @@ def stft(
     signal = b.unsqueeze(signal, 2) if signal.rank == 2 else signal  # as PyTorch writes it
     _check_parts(signal, (1, 2))
     step = _positive(b, frame_step, "its frame step")
+    if frame_length is not None and frame_length.node:  # checked before it can claim memory
+        frame_length = b.guard(frame_length, frame_length > signal.shape[1], _TOO_SHORT)
     length = _positive(b, signal.shape[1] if frame_length is None else frame_length, "its frame length")
     if window is not None:
         if frame_length is not None:
@@ -80,8 +83,9 @@ def stft(
 
 def _frames(b: Builder, signal: Tensor, length: Dim, step: Dim) -> Tensor:
     batch, size, parts = signal.shape
-    b.require(b.from_dims(size - length) >= 0, "the signal is shorter than a frame")
-    count = dims.maximum(size - length, 0) // step + 1
+    spare = dims.logical(size) - length
+    b.require(b.from_dims(spare) >= 0, _TOO_SHORT)
+    count = spare // step + 1
     # Whole blocks are much faster to gather than single samples.
     block = math.gcd(length, step) if isinstance(length, int) and isinstance(step, int) else 1
     blocks = b.reshape(b.narrow(signal, 1, 0, size // block * block), (batch, size // block, block * parts))

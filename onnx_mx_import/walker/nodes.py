@@ -21,6 +21,7 @@ _DEFAULT_REMEDY = "Change that operation in the model, or cut the model before i
 # How a translation fails on a node that is malformed in a way that it does not foresee.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, AssertionError)
 _NAMED_CONSTANT_SIZE = 16
+_MAX_BODY_WALKS = 4096  # for one node of the main graph: each level of loops may walk the next several times
 # float16 keeps float32's precision from node to node, as in onnxruntime. In these, the last bit can change the result.
 _READ_ROUNDED = frozenset(
     ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsInf", "Floor", "Ceil", "Round", "Sign", "Mod")
@@ -49,6 +50,9 @@ class GraphBody:
         graph = self._graph
         if len(inputs) != self.input_count:
             raise InvalidModelError(f"its body takes {self.input_count} inputs, not {len(inputs)}")
+        self._walker.body_walks += 1
+        if self._walker.body_walks > _MAX_BODY_WALKS:
+            raise UnsupportedError("its loops and branches are too many and too deeply nested", "flatten them.")
         values = {name: self._frame.values[name] for name in graph.captured}
         values |= {name: self._walker.b.constant(array) for name, array in graph.initializers.items()}
         values |= {info.name: x for info, x in zip(graph.inputs, inputs)}
@@ -58,6 +62,7 @@ class GraphBody:
 class Walker:
     def __init__(self, b: Builder, model: Model) -> None:
         self.b = b
+        self.body_walks = 0
         self._functions = model.functions
 
     def run(self, graph: Graph, frame: Frame, progress: Callable[[int, int], None] | None = None) -> list[Any]:
@@ -66,6 +71,8 @@ class Walker:
             last_reader.pop(info.name, None)
         outer_call = self.b.call
         for done, node in enumerate(graph.nodes, 1):
+            if frame.is_main:
+                self.body_walks = 0
             self._visit(node, frame)
             # Let go of folded constants as soon as nothing needs them.
             for name in node.inputs:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from op_translations.core import dims
+from op_translations.core import dims, gradients
 from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32, INT64
+from op_translations.core.errors import UnsupportedError
 from op_translations.core.traversal import nodes_behind
 from op_translations.core.values import Scope, Subgraph, Tensor
 
@@ -27,6 +29,9 @@ def subgraph(b: Builder, scope: Scope, inputs: Tensors, outputs: Tensors) -> Sub
     """Close a body that was built inside `scope`. MXNet needs it to use every placeholder."""
     with b.inside(scope):
         results = [b.materialize(b.after_checks(x)) for x in outputs]
+        if b.trainable and inputs:
+            # MXNet's backward pass fails unless the gradient of each output leads to an input.
+            results = [gradients.tie(b, x, inputs[0]) for x in results]
         used = set(nodes_behind(results, within=scope))
         for placeholder in inputs:
             if placeholder.node not in used:
@@ -77,6 +82,15 @@ def while_loop(b: Builder, states: Tensors, slots: Sequence[Slot], body: Subgrap
     then any number of junk rows.
     """
     outputs = body.outputs[: -len(states)]
+    if b.trainable:
+        if outputs or any(None in shape for shape, _ in slots):
+            raise UnsupportedError(
+                "MXNet has no gradient for a loop that gathers outputs or reshapes its states as its data decide",
+                "convert the model without trainable=True, or give the loop a count that follows from shapes.",
+            )
+        # MXNet passes no gradient from step to step through a state whose first value needs none.
+        sources = [*gradients.gate(b, body, states[0]), *(x for x in states if x.is_float)]
+        states = [reduce(partial(gradients.tie, b), sources, x) for x in states]
     if not outputs:
         return [], _while_at_most(b, _ENDLESS, states, slots, body)
     # MXNet sets aside a row of output for each step that it may take. So an outer loop gathers runs of a few steps.
@@ -102,10 +116,12 @@ def cond(b: Builder, condition: Tensor, branches: Sequence[tuple[Scope, Tensors]
     """Run only the first of two branches, each a scope with its outputs, or only the second. The graph gets dynamic."""
     flag = b.op("BlockGrad", [b.cast(condition, FLOAT32)])
     bodies = [_test(b, flag)]
-    for scope, outputs in branches:
+    for (scope, outputs), runs in zip(branches, (condition, ~condition)):
         with b.inside(scope):
             placeholder = b.variable("", (), FLOAT32)  # MXNet crashes on a body without inputs
         bodies.append(b.subgraph(scope, [placeholder], outputs))
+        if b.trainable:
+            gradients.gate(b, bodies[-1], runs)
     return b.node("_cond", [flag], slots, {"num_outputs": len(slots)}, subgraphs=bodies).outputs
 
 

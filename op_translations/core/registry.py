@@ -31,6 +31,7 @@ class Body(Protocol):
     """A graph attribute. Calling it translates the graph in the builder's current scope."""
 
     input_count: int
+    input_ranks: Sequence[int]  # as declared, or 0
     output_count: int
 
     def __call__(self, *inputs: Any) -> list[Any]: ...
@@ -63,6 +64,10 @@ class Translation:
     since: int
     restrictions: str
     handles_empty: bool
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.function.__module__.startswith("op_translations.")
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -132,14 +137,16 @@ def translates(
     def register(function: F) -> F:
         for op_type in op_types:
             versions = TRANSLATIONS.setdefault((domain, op_type), {})
+            translation = Translation(function, since, restrictions, handles_empty)
             # A user's translation wins, whichever module is imported first.
-            if since not in versions or not function.__module__.startswith("op_translations."):
-                versions[since] = Translation(function, since, restrictions, handles_empty)
+            if since not in versions or not translation.is_built_in:
+                versions[since] = translation
         return function
 
     return register
 
 
 def find_translation(domain: str, op_type: str, opset: int) -> Translation | None:
-    versions = TRANSLATIONS.get((domain, op_type), {})
-    return versions.get(max((since for since in versions if since <= opset), default=-1))
+    """The newest that the opset reaches; a user's goes before any of ours."""
+    reached = [x for x in TRANSLATIONS.get((domain, op_type), {}).values() if x.since <= opset]
+    return max(reached, key=lambda x: (not x.is_built_in, x.since), default=None)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from op_translations.core import Builder, Dim, InvalidModelError, Tensor, UnsupportedError, control, dims
-from op_translations.core.dims import Symbol
+from op_translations.core.dims import Broadcast, Symbol
 from op_translations.core.values import Scope
 from op_translations.flow.bodies import always_runs, follows_from_shapes
 from op_translations.flow.forms import RankError, Value, conform, is_visible, leaves, with_leaves
@@ -59,7 +59,7 @@ def _usual_side(condition: Tensor) -> bool | None:
     """Where a condition on sizes leads when they are large: most such branches exist for a size of 1."""
     if condition.dims is None:
         return None
-    return bool(dims.substitute(condition.dims.item(), lambda atom: _LARGE if isinstance(atom, Symbol) else None))
+    return bool(dims.substitute(condition.dims.item(), lambda x: _LARGE if isinstance(x, Symbol | Broadcast) else None))
 
 
 def _conform(b: Builder, first: _Path, second: _Path) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from op_translations.core import Builder, Dim, Tensor, UnsupportedError, control
 from op_translations.core.dtypes import BOOL, INT64
 from op_translations.flow.bodies import follows_from_shapes, is_inferable
+from op_translations.flow.counting import as_counted
 from op_translations.flow.forms import Value, leaves, with_leaves
 from op_translations.flow.lists import Stack, TensorList
 from op_translations.flow.tracing import Step, Trace, trace
@@ -44,6 +45,9 @@ def repeat(b: Builder, count: Dim | None, states: Sequence[Value], step: Step, g
         return _finish(b, states, body, (0, [], leaves(list(body.carried.values()))))
     if count is not None and _is_regular(count, go, body, rows):
         return _finish(b, states, body, _foreach(b, count, body, rows))
+    if count is None and body.goes_on.value is None and (counted := as_counted(b, states, step, go)):
+        count, step, go = counted
+        return repeat(b, count, states, step, go)
     if (results := _unroll(b, count, go, states, step, MAX_UNROLLED)) is not None:
         return results
     return _finish(b, states, body, _while(b, count, go, body, rows))
