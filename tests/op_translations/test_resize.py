@@ -107,12 +107,13 @@ def test_dynamic_lengths_round_as_in_onnxruntime(scale):
     check_model(model, *feeds, ways=["load"], dynamic_shapes=scale in (1.3, 2**0.5))
 
 
-def test_a_length_past_float32s_precision_is_an_error():
+def test_a_length_past_float32s_precision_stops_a_checkpoint(tmp_path):
     """In float32 the product rounds up to the next whole number."""
     inputs = [np.zeros((1, 1, 2**23 + 5), np.uint8), None, np.float32([1, 1, 1.5])]
     model, feeds = node_model("Resize", inputs, constants=[2], dynamic={0: [2]})
+    onnx_mx_import.convert(model).save(tmp_path / "model")
     with pytest.raises(RunError, match="so long"):
-        onnx_mx_import.load(model).run(feeds)
+        onnx_mx_import.load(tmp_path / "model").run(feeds)
 
 
 def test_down_and_up_by_300_on_a_length_from_data():
