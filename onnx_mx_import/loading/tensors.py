@@ -81,7 +81,9 @@ def _inline(tensor: TensorProto, data: bytes) -> TensorProto:
 def _count(name: str, dims: Sequence[int]) -> int:
     """The number of elements, checked before any memory is spent on them."""
     if len(dims) > MAX_RANK or any(dim < 0 for dim in dims):
-        raise InvalidModelError(f"Tensor {name!r} has the invalid shape {tuple(dims[: MAX_RANK + 1])}. Export the model again.")
+        raise InvalidModelError(
+            f"Tensor {name!r} has the invalid shape {tuple(dims[: MAX_RANK + 1])}. Export the model again."
+        )
     count = math.prod(dims)
     if count > MAX_ELEMENTS:
         raise UnsupportedError(

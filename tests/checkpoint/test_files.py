@@ -9,7 +9,8 @@ from onnx_mx_import.checkpoint import Port, Signature, read_checkpoint
 from onnx_mx_import.checkpoint.params import DTYPES, read_params, write_params
 from onnx_mx_import.mxnet_runtime import import_mxnet
 from op_translations.core.errors import CheckpointError
-from tests.text_models import assert_close, onnxruntime_outputs, parse, small_vocoder, weights
+from tests.support.parity import assert_close, run_onnxruntime
+from tests.support.text_models import parse, small_vocoder, weights
 
 mx = import_mxnet()
 
@@ -66,7 +67,7 @@ def test_parameters_that_mxnet_saved_again(way, tmp_path):
     else:
         (net.save_parameters if way == "save_parameters" else net.collect_params().save)(params)
     assert read_checkpoint(tmp_path / "m").aux_params.keys() == tuned.aux_params.keys()
-    assert_close(load(tmp_path / "m").run(feed), onnxruntime_outputs(normalised(seed=7), feed))
+    assert_close(load(tmp_path / "m").run(feed), run_onnxruntime(normalised(seed=7), feed))
 
 
 def test_a_symbol_that_mxnet_saved_again_has_no_signature(tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 from onnx_mx_import.cli import main
-from tests.text_models import save, small_vocoder
+from tests.support.text_models import save, small_vocoder
 
 
 @dataclass

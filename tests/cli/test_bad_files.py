@@ -8,7 +8,7 @@ import pytest
 from onnx_mx_import import Error, import_model
 from onnx_mx_import.cli.exit_codes import Exit
 from op_translations.core.errors import UnsupportedError
-from tests.bad_files import UNCONVERTIBLE, UNREADABLE
+from tests.support.bad_files import UNCONVERTIBLE, UNREADABLE
 
 BAD_FILES = UNREADABLE | UNCONVERTIBLE
 UNDER_A_MEMORY_CAP = """

@@ -11,17 +11,8 @@ from onnx_mx_import import __version__, load
 from onnx_mx_import.checkpoint import read_checkpoint
 from onnx_mx_import.cli import commands
 from onnx_mx_import.cli.exit_codes import MEANINGS, Exit
-from tests.text_models import (
-    REPOSITORY,
-    assert_close,
-    move_out,
-    onnxruntime_outputs,
-    parse,
-    rename,
-    save,
-    small_vocoder,
-    weights,
-)
+from tests.support.parity import assert_close, run_onnxruntime
+from tests.support.text_models import REPOSITORY, move_out, parse, rename, save, small_vocoder, weights
 
 MEL = {"mel": weights(2, 4, 9)}
 HOSTILE = "a\x1b]0;title\x07\r\n'\"); raise SystemExit(9) #\u202e$\\frac{$"
@@ -41,7 +32,7 @@ def test_it_writes_two_files_and_the_code_that_loads_them(onnx2mx, files):
     assert set(files()) == {"vocoder.onnx", "vocoder-symbol.json", "vocoder-0000.params"}
     assert "(batch, 4, frames)" in result.out and "opset 18" in result.out
     scope = run_printed_code(result.out)
-    expected = onnxruntime_outputs("vocoder.onnx", MEL)
+    expected = run_onnxruntime("vocoder.onnx", MEL)
     assert_close(scope["model"].run(MEL), expected)
     assert_close([scope["net"](scope["mx"].nd.array(MEL["mel"])).asnumpy()], expected)
 
@@ -58,7 +49,7 @@ def test_it_writes_two_files_and_the_code_that_loads_them(onnx2mx, files):
 def test_paths(model, options, prefix, onnx2mx):
     result = onnx2mx(save(small_vocoder(), Path(model)), *options)
     assert result.code == 0
-    assert_close(load(prefix).run(MEL), onnxruntime_outputs("vocoder.onnx", MEL))
+    assert_close(load(prefix).run(MEL), run_onnxruntime("vocoder.onnx", MEL))
     run_printed_code(result.out)
 
 
@@ -223,7 +214,7 @@ def test_mxnet_stays_off_the_screen(onnx2mx):
 def test_without_mxnet_it_converts_and_says_why_it_cannot_verify(onnx2mx):
     result = in_new_process("vocoder.onnx", "--verify", before="sys.modules['mxnet'] = None")
     assert result.returncode == Exit.INCONCLUSIVE and "3.12" in result.stdout
-    assert_close(load("vocoder").run(MEL), onnxruntime_outputs("vocoder.onnx", MEL))
+    assert_close(load("vocoder").run(MEL), run_onnxruntime("vocoder.onnx", MEL))
 
 
 def test_a_full_disk_leaves_earlier_files_whole(onnx2mx, files):

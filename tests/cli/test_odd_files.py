@@ -8,8 +8,9 @@ from onnx import TensorProto
 
 from onnx_mx_import import load
 from onnx_mx_import.loading.nesting import MAX_DEPTH
-from tests.bad_files import nested_ifs
-from tests.text_models import assert_close, move_out, parse, rename, save, small_vocoder, weights
+from tests.support.bad_files import nested_ifs
+from tests.support.parity import assert_close
+from tests.support.text_models import move_out, parse, rename, save, small_vocoder, weights
 
 W = weights(3)
 ODD_GRAPHS = {

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from onnx_mx_import import convert
-from tests.text_models import EXAMPLE_VOCODER, REPOSITORY, assert_close, onnxruntime_outputs, weights
+from tests.support.parity import assert_close, run_onnxruntime
+from tests.support.text_models import EXAMPLE_VOCODER, REPOSITORY, weights
 
 
 def test_the_example_runs_a_checkpoint_without_python(tmp_path):
@@ -19,4 +20,4 @@ def test_the_example_runs_a_checkpoint_without_python(tmp_path):
         mel.tofile(mel_file)
         subprocess.run([program, *files, mel_file, audio_file], check=True, timeout=120)
         audio = np.fromfile(audio_file, np.float32).reshape(1, 1, -1)
-        assert_close([audio], onnxruntime_outputs(EXAMPLE_VOCODER, {"mel": mel}))
+        assert_close([audio], run_onnxruntime(EXAMPLE_VOCODER, {"mel": mel}))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.text_models import EXAMPLE_VOCODER, REPOSITORY
+from tests.support.text_models import EXAMPLE_VOCODER, REPOSITORY
 
 
 @pytest.mark.download

@@ -5,7 +5,8 @@ import pytest
 
 from onnx_mx_import import load
 from op_translations.core.errors import UsageError
-from tests.text_models import assert_close, onnxruntime_outputs, small_vocoder, weights
+from tests.support.parity import assert_close, run_onnxruntime
+from tests.support.text_models import small_vocoder, weights
 
 
 @pytest.mark.parametrize(
@@ -33,4 +34,4 @@ def test_several_threads_at_once():
 
     with ThreadPoolExecutor(6) as pool:
         for feed, outputs in zip(feeds, pool.map(run, range(len(feeds)))):
-            assert_close(outputs, onnxruntime_outputs(model, feed))
+            assert_close(outputs, run_onnxruntime(model, feed))

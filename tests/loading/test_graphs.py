@@ -6,8 +6,8 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx_mx_import.loading import AttributeReference, load_model, read_function
 from onnx_mx_import.loading.nesting import MAX_DEPTH
 from op_translations.core.errors import InvalidModelError
-from tests.bad_files import ADD, TWO, nested_ifs
-from tests.text_models import parse, save, small_vocoder
+from tests.support.bad_files import ADD, TWO, nested_ifs
+from tests.support.text_models import parse, save, small_vocoder
 
 BRANCHING = """g (float[2] x, bool c) => (float[2] y) {
     y = If (c) <

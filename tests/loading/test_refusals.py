@@ -6,8 +6,8 @@ import pytest
 
 from onnx_mx_import.loading import load_model
 from op_translations.core.errors import InvalidModelError, UnsupportedError, UsageError
-from tests.bad_files import UNREADABLE, nested_ifs
-from tests.text_models import move_out, save, small_vocoder
+from tests.support.bad_files import UNREADABLE, nested_ifs
+from tests.support.text_models import move_out, save, small_vocoder
 
 
 @pytest.mark.parametrize("name", UNREADABLE)

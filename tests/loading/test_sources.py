@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from onnx_mx_import.loading import ValueInfo, load_interface, load_model
-from tests.text_models import move_out, parse, save, small_vocoder
+from tests.support.text_models import move_out, parse, save, small_vocoder
 
 
 def assert_has_the_weights(model):

@@ -6,7 +6,8 @@ from onnx_mx_import.loading import load_model
 from onnx_mx_import.loading.file import open_model
 from onnx_mx_import.verification.made_inputs import made_inputs
 from onnx_mx_import.verification.reference import Reference
-from tests.text_models import onnxruntime_outputs, parse, weights
+from tests.support.parity import run_onnxruntime
+from tests.support.text_models import parse, weights
 
 
 def feeds(proto):
@@ -14,7 +15,7 @@ def feeds(proto):
     model = load_model(proto)
     made = list(made_inputs(model, convert(model).signature.inputs, Reference(open_model(proto), model, ["y"])))
     assert len(made) >= 2
-    assert all(np.isfinite(onnxruntime_outputs(proto, feed)[0]).all() for feed in made)
+    assert all(np.isfinite(run_onnxruntime(proto, feed)[0]).all() for feed in made)
     return made
 
 

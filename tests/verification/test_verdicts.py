@@ -9,7 +9,7 @@ from onnx_mx_import.loading import load_model
 from op_translations import load_translations
 from op_translations.core.errors import UsageError
 from op_translations.core.registry import TRANSLATIONS
-from tests.text_models import parse, small_vocoder, weights
+from tests.support.text_models import parse, small_vocoder, weights
 
 MEL = {"mel": weights(1, 4, 9)}
 NOISY = """g (float[n, 3] x, float[1] scale) => (float[n, 3] y) {

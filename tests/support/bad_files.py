@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 
 from onnx_mx_import.loading.nesting import MAX_DEPTH
 from op_translations.core.errors import InvalidModelError, UnsupportedError
-from tests.text_models import move_out, parse, save, small_vocoder
+from tests.support.text_models import move_out, parse, save, small_vocoder
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
 
@@ -160,6 +160,11 @@ UNCONVERTIBLE = {
     "future-opset": BadFile(graph(ADD, opset=999, w=TWO), "opset 999", UnsupportedError),
     "huge-activation": BadFile(
         graph("g (float[65536, 1] x, float[1, 65536] z) => (float y) { y = Add(x, z) }"), r"2\^31", UnsupportedError
+    ),
+    "rank-60": BadFile(
+        graph("g (float[n] x) => (float y) { y = Expand(x, s) }", s=np.zeros(60, np.int64)),
+        "rank is 60",
+        UnsupportedError,
     ),
     "huge-constant": BadFile(
         graph(

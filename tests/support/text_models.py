@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import numpy_helper
 
-REPOSITORY = Path(__file__).parents[1]
+REPOSITORY = Path(__file__).parents[2]
 EXAMPLE_VOCODER = REPOSITORY / "examples" / "vocoder.onnx"
 
 
@@ -63,15 +62,3 @@ def move_out(model, location):
         data += tensor.raw_data
         tensor.ClearField("raw_data")
     return data
-
-
-def onnxruntime_outputs(model, feed):
-    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    return onnxruntime.InferenceSession(source).run(None, feed)
-
-
-def assert_close(actual, expected):
-    assert len(actual) == len(expected)
-    for got, wanted in zip(actual, expected):
-        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
-        np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-4 * np.abs(wanted, dtype=float).max(initial=0))
