@@ -26,7 +26,7 @@ def inverse_root(b: Builder, size: Dim, dtype: np.dtype) -> Tensor:
     return b.cast(1 / b.unary("sqrt", b.from_dims(size, FLOAT64)), dtype)
 
 
-@translates("Attention", restrictions="float16 and bfloat16 softmax_precision are computed in float32.")
+@translates("Attention", handles_empty=True, restrictions="The softmax has at least float32's precision.")
 def attention(
     b: Builder,
     q: Tensor,
@@ -63,8 +63,19 @@ def attention(
         key_counts = b.reshape(key_counts, (key_counts.size, 1, 1, 1))
         first_query = key_counts - q.shape[2]
 
+    # Each head of the keys serves a run of query heads, so it takes their rows as one matrix.
+    _, query_heads, length, _ = q.shape
+    dims.meet(query_heads, k.shape[1])
+    stacked = k.shape[1], quotient(b, [query_heads], [k.shape[1]]) * length
+
+    def stack(x: Tensor) -> Tensor:
+        return b.reshape(x, (x.shape[0], *stacked, x.shape[3]))
+
+    def unstack(x: Tensor) -> Tensor:
+        return b.reshape(x, (x.shape[0], query_heads, length, x.shape[3]))
+
     factor = inverse_root(b, q.shape[3], q.dtype) if scale is None else scale
-    products = _per_head_product(b, q * factor, b.transpose(k, (0, 1, 3, 2)))
+    products = unstack(b.matmul(stack(q * factor), b.transpose(k, (0, 1, 3, 2))))
     capped = softcap * b.unary("tanh", products / softcap) if softcap > 0 else products
 
     queries, keys = first_query + b.positions(products.shape, 2), b.arange(k.shape[2])
@@ -73,43 +84,33 @@ def attention(
     rules += [keys - queries <= right_window_size] if right_window_size >= 0 else []
     rules += [] if key_counts is None else [keys < key_counts]
     bias = _bias(b, mask, rules, k.shape[2], q.dtype)
-    scores = capped if bias is None else capped + bias
-
-    is_blind = b.constant(False)  # whether a query has no key
-    if bias is not None and (mask is not None or key_counts is not None or left_window_size >= 0):
+    # A query that sees no key gives zeros. Until then it sees them all, which keeps NaN out of the softmax.
+    is_blind = b.constant(False)
+    if mask is not None or key_counts is not None or left_window_size >= 0:
         is_blind = b.equal(b.reduce("max", bias, [-1], True), -np.inf)
+    scores = stack(capped + b.where(is_blind, 0, bias))
+
     precise = softmax_precision is not None and dtypes.from_onnx(softmax_precision) == FLOAT64
     weights = b.cast(b.softmax(b.cast(scores, FLOAT64) if precise else scores, -1), q.dtype)
-    # Mending the NaN of blind queries here spares a pass over the weights.
-    y = b.where(is_blind, 0, _per_head_product(b, weights, b.cast(v, q.dtype)))
+    y = b.where(is_blind, 0, unstack(b.matmul(weights, b.cast(v, q.dtype))))
     y = b.flatten(b.move_axis(y, 1, 2), 2) if is_packed else y
-    return y, k, v, (products, capped, scores, b.where(is_blind, 0, weights))[qk_matmul_output_mode]
+    return y, k, v, (products, capped, capped + bias, b.where(is_blind, 0, unstack(weights)))[qk_matmul_output_mode]
 
 
-def _per_head_product(b: Builder, x: Tensor, y: Tensor) -> Tensor:
-    """x @ y, where each head of `y` serves a run of the heads of `x`."""
-    batch, heads, rows, inner = x.shape
-    dims.meet(heads, y.shape[1])
-    group = quotient(b, [heads], [y.shape[1]])
-    product = b.matmul(b.reshape(x, (batch, y.shape[1], group * rows, inner)), y)
-    return b.reshape(product, (product.shape[0], heads, rows, y.shape[3]))
-
-
-def _bias(b: Builder, mask: Tensor | None, rules: list[Tensor], keys: Dim, dtype: np.dtype) -> Tensor | None:
+def _bias(b: Builder, mask: Tensor | None, rules: list[Tensor], keys: Dim, dtype: np.dtype) -> Tensor:
     """What is added to the scores: the mask, and minus infinity wherever a rule fails."""
     bias = b.constant(0, dtype)
     if mask is not None:
         mask = b.reshape(mask, mask.shape or (1,))
         dims.meet(mask.shape[-1], keys)
-        missing = keys - mask.shape[-1] if b.call.opset >= 24 else 0  # before, a short mask can only broadcast
+        # Before opset 24, a short mask can only broadcast.
+        missing = dims.logical(keys - mask.shape[-1]) if b.call.opset >= 24 else 0
         mask = b.guard(mask, b.from_dims(missing) < 0, "its mask is longer than its keys")
         if mask.dtype == BOOL:
             rules = [*rules, b.pad_axis(mask, -1, 0, missing)]
         else:
             bias = b.pad_axis(b.cast(mask, dtype), -1, 0, missing, value=-np.inf)
-    if rules:
-        return b.where(functools.reduce(lambda x, y: x & y, rules), bias, -np.inf)
-    return None if mask is None else bias
+    return b.where(functools.reduce(lambda x, y: x & y, rules), bias, -np.inf) if rules else bias
 
 
 @translates("RotaryEmbedding")

@@ -37,7 +37,7 @@ def bit_shift(b: Builder, x: Tensor, amount: Tensor, *, direction: str) -> Tenso
 
 @translates(
     "BitCast",
-    restrictions="Between the dtypes that MXNet stores, unless the input is constant. "
+    restrictions="Between the dtypes that MXNet stores, or wider integers if the input is constant. "
     "Reading the bits of a NaN stops the run, and a NaN that is made has no payload.",
 )
 def bit_cast(b: Builder, x: Tensor, *, to: int) -> Tensor:

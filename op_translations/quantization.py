@@ -26,6 +26,7 @@ def round_and_clip(b: Builder, x: Tensor, zero_point: Tensor | None, dtype: np.d
         raise UnsupportedError(f"MXNet has no {dtype} tensors", "quantise the model's activations to integers.")
     count = 2 ** int(dtype.name.partition("int")[2])  # NumPy does not know the limits of the narrow types
     low = 0 if dtype.name.startswith("u") else -count // 2
+    x = x if x.dims is None else b.materialize(x)  # arithmetic on dims never rounds
     offset = -_ROUNDER if zero_point is None else b.cast(zero_point, FLOAT32) - _ROUNDER
     return b.cast_exactly(b.clip(b.cast(x, FLOAT32) + _ROUNDER + offset, low, low + count - 1), dtype)
 

@@ -19,7 +19,7 @@ refuses(
 refuses("ImageDecoder", reason="an MXNet symbol cannot decode a file, so pass the model decoded pixels")
 
 
-@translates("TfIdfVectorizer", restrictions="For integer tokens.")
+@translates("TfIdfVectorizer", handles_empty=True, restrictions="For integer tokens.")
 def tf_idf_vectorizer(
     b: Builder,
     x: Tensor,
@@ -69,7 +69,7 @@ def _match(b: Builder, rows: Tensor, grams: np.ndarray, gaps: int) -> Tensor:
     nodes, seen = np.zeros(len(grams), INT64), b.constant(0, INT64)
     for level, column in enumerate(tokens.reshape(grams.shape).T):
         positions = b.arange(size) + b.unsqueeze(b.arange(gaps) + 1, 1) * level
-        token = b.where(positions < size, b.take(known, positions, 1), vocabulary.size)
+        token = b.where(positions < dims.logical(size), b.take(known, positions, 1), vocabulary.size)
         edges, owners, nodes = np.unique(nodes * radix + column, return_index=True, return_inverse=True)
         seen = _look_up(b, edges, seen * radix + token)
     return b.flatten(b.take(b.constant([*owners, len(grams)], INT64), seen), 1)

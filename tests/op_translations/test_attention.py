@@ -124,3 +124,14 @@ def test_a_shape_template_with_two_readers_survives_binding():
         random_array(rng, (3, *shape)) for shape in ((4, 2, 2), (2, 3, 2), (2, 3, 1), (2, 1, 2), (2, 1, 1))
     )
     check_node("Attention", [q, k, v, None, past_key, past_value], is_causal=1, outputs=4, opset=24, dynamic=True)
+
+
+def test_a_cache_that_turns_out_empty():
+    nodes = [
+        helper.make_node("Slice", ["x", "one", "end", "axis"], ["past"]),
+        helper.make_node("Attention", ["x", "x", "x", "", "past", "past"], ["y", "keys", "values"], is_causal=1),
+    ]
+    constants = {"one": [1], "end": [99], "axis": [2]}
+    model = make_model(nodes, {"x": ("float32", [1, 2, "n", 4])}, nodes[1].output, constants, opset=23)
+    rng = np.random.default_rng(0)
+    check_model(model, *({"x": random_array(rng, (1, 2, length, 4))} for length in (1, 3)))

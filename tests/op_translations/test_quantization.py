@@ -128,6 +128,36 @@ def test_activations_pass_through_narrow_types(kind):
     check_model(make_model(nodes, {"x": ("float32", ["n", 5])}, ["y"], constants), {"x": x}, **EXACT)
 
 
+@pytest.mark.parametrize(
+    ("op_type", "shape", "weight"),
+    [("Conv", (1, 16, 3000), (16, 16, 3)), ("Conv", (1, 16, 6, 6), (16, 16, 1, 1)), ("MatMul", (9, 16), (16, 16))],
+)
+def test_no_pass_disturbs_the_rounding_between_layers(op_type, shape, weight):
+    """The scales are powers of two, so every sum is exact."""
+    nodes, source = [], "x"
+    for layer in "abc":
+        nodes += [
+            helper.make_node("QuantizeLinear", [source, "scale", "zero"], [f"q{layer}"]),
+            helper.make_node("DequantizeLinear", [f"q{layer}", "scale", "zero"], [f"d{layer}"]),
+            helper.make_node("DequantizeLinear", ["weight", "small"], [f"w{layer}"]),
+            helper.make_node(op_type, [f"d{layer}", f"w{layer}"], [source := layer]),
+        ]
+    rng = np.random.default_rng(0)
+    constants = {"scale": np.float32(1 / 16), "small": np.float32(1 / 32), "zero": np.uint8(120)}
+    constants["weight"] = random_array(rng, weight, "int8")
+    declared = [*shape[:2], *(f"size{axis}" for axis in range(2, len(shape)))]
+    check_model(
+        make_model(nodes, {"x": ("float32", declared)}, ["c"], constants), {"x": random_array(rng, shape)}, **EXACT
+    )
+
+
+def test_a_size_is_rounded_like_any_number():
+    nodes = [helper.make_node("Shape", ["x"], ["size"]), helper.make_node("Cast", ["size"], ["real"], to=1)]
+    nodes.append(helper.make_node("QuantizeLinear", ["real", "scale"], ["y"]))
+    model = make_model(nodes, {"x": ("float32", ["n"])}, ["y"], {"scale": np.float32(2)})
+    check_model(model, *({"x": np.zeros(size, "float32")} for size in (3, 5)))
+
+
 def test_computing_in_a_narrow_type_is_refused():
     nodes = [helper.make_node("QuantizeLinear", ["x", "s", "z"], ["q"]), helper.make_node("Add", ["q", "q"], ["sum"])]
     nodes.append(helper.make_node("DequantizeLinear", ["sum", "s"], ["y"]))

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from onnx import helper
 
 import onnx_mx_import
-from tests.support import check_model, check_node, node_model, random_array
+from tests.support import check_model, check_node, make_model, node_model, random_array
 from tests.support.differential import check_random_nodes, pick, random_shape, seeded
 
 
@@ -70,3 +71,13 @@ def test_unique_counts_nan_once():
     model, feeds = node_model("Unique", [x], outputs=4)
     expected = [np.float32([1, np.inf, np.nan]), [1, 2, 0], [2, 0, 1, 2, 0], [2, 1, 2]]
     check_model(model, feeds, expected=[expected], dynamic_shapes=True)
+
+
+def test_k_from_a_shape_stays_in_reach_of_module():
+    nodes = [
+        helper.make_node("Shape", ["x"], ["size"]),
+        helper.make_node("Min", ["size", "limit"], ["k"]),
+        helper.make_node("TopK", ["x", "k"], ["values", "indices"]),
+    ]
+    model, rng = make_model(nodes, {"x": ("float32", ["n"])}, nodes[2].output, {"limit": [5]}), np.random.default_rng(0)
+    check_model(model, *({"x": random_array(rng, (size,)).round()} for size in (1, 5, 30)))

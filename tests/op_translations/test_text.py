@@ -2,9 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import onnx_mx_import
-from tests.support import node_model
+from tests.support import check_model, make_model, node_model
 from tests.support.differential import check_random_nodes, pick, random_shape
 
 
@@ -35,6 +36,20 @@ def random_vectorizer(rng):
 
 def test_random_nodes():
     check_random_nodes(random_vectorizer, 10)
+
+
+def test_tokens_that_turn_out_to_be_none():
+    pool = {"pool_int64s": [0, 1], "ngram_counts": [0], "ngram_indexes": [0, 1], "mode": "TF"}
+    nodes = [
+        helper.make_node("Compress", ["x", "keep"], ["tokens"]),
+        helper.make_node(
+            "TfIdfVectorizer", ["tokens"], ["y"], min_gram_length=1, max_gram_length=1, max_skip_count=0, **pool
+        ),
+    ]
+    model = make_model(nodes, {"x": ("int64", [2]), "keep": ("bool", [2])}, ["y"])
+    check_model(
+        model, *({"x": np.arange(2), "keep": np.array([keep, False])} for keep in (True, False)), dynamic_shapes=True
+    )
 
 
 @pytest.mark.parametrize(
