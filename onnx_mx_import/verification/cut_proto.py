@@ -35,7 +35,7 @@ def cut_proto(file: ModelFile, model: Model, outputs: Sequence[str]) -> tuple[by
         functions=file.proto.functions,
     )
     graph = proto.graph
-    graph.name = original.name
+    graph.name = "cut"
     graph.node.extend(node for node in original.node if not made.isdisjoint(node.output))
     graph.input.extend(info for info in original.input if info.name in used)
     graph.output.extend(declared.get(name) or onnx.ValueInfoProto(name=name) for name in outputs)
