@@ -23,7 +23,9 @@ def reshape(b: Builder, x: Tensor, shape: Dims, *, allowzero: int = 0) -> Tensor
     if size != x.size and size != 0 and not x.is_empty and any(map(dims.may_be_empty, (*x.shape, *target))):
         # When both are empty, the amounts of junk that stand in for them may differ.
         differs = b.not_equal(b.from_dims(dims.logical(size)), dims.logical(x.size))
-        x = b.take(b.flatten(x), b.guard(b.arange(size), differs, "its new shape has another size"))
+        x = b.take(
+            b.flatten(x), b.guard(b.arange(size), differs, "its input is empty, or has another size than its new shape")
+        )
     return b.reshape(x, target)
 
 
@@ -81,7 +83,7 @@ def squeeze(b: Builder, x: Tensor, axes: Ints | None = None) -> Tensor:
     if not axes:
         axes = [axis for axis, dim in enumerate(x.shape) if dim == 1]
         unsure = [dims.logical(dim) for dim in x.shape if isinstance(dim, Expr) and not dims.at_least(dim, 2)]
-        x = b.guard(x, b.equal(b.from_dims(unsure), 1), "a dynamic dim is 1, so squeezing all axes changes the rank")
+        b.require(b.not_equal(b.from_dims(unsure), 1), "a dynamic dim is 1, so squeezing all axes changes the rank")
     return b.squeeze(x, *axes)
 
 

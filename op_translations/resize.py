@@ -79,7 +79,8 @@ def resize(
         for axis, scale in zip(axes, _items(b, scales, len(axes), "scales")):
             x, stretch = _from_scale(b, x, axis, scale)
             stretches.append(stretch)
-        if transform == "align_corners" and b.call.opset >= 19:
+        # PyTorch means what onnxruntime computes.
+        if transform == "align_corners" and b.call.opset >= 19 and b.producer != "pytorch":
             x = reduce(lambda x, s: _require_whole_length(b, x, s), stretches, x)
     else:
         raise InvalidModelError("it needs either scales or sizes")

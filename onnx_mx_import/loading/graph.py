@@ -60,3 +60,4 @@ class Model:
     graph: Graph
     opsets: dict[str, int]  # always has ""
     functions: dict[tuple[str, str], Function] = field(default_factory=dict)  # by (domain, op_type)
+    producer: str = ""

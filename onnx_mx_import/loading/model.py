@@ -46,7 +46,7 @@ def _read_model(file: ModelFile) -> Model:
     if not proto.graph.output:
         raise InvalidModelError("The graph has no outputs. Export the model again.")
     reader = ProtoReader(TensorReader(file.external))
-    model = Model(reader.main_graph(proto.graph), opsets)
+    model = Model(reader.main_graph(proto.graph), opsets, producer=str(proto.producer_name))
     for function in proto.functions:
         key = operator_key(function.domain, function.name, function.overload)
         if key in model.functions:

@@ -3,11 +3,11 @@
 from onnx_mx_import.passes.boundary import finish_inputs, finish_outputs
 from onnx_mx_import.passes.dynamic import refuse_bind
 from onnx_mx_import.passes.frozen import freeze_constants
-from onnx_mx_import.passes.fusion_safety import (
-    add_fusion_barriers,
+from onnx_mx_import.passes.fusion_safety import add_fusion_barriers, separate_shared_variables
+from onnx_mx_import.passes.layout_safety import (
     give_private_templates,
     restore_layout_before_reshapes,
-    separate_shared_variables,
+    restore_layout_of_gradients,
 )
 from onnx_mx_import.passes.loop_memory import isolate_convolutions
 from onnx_mx_import.passes.mxnet_2 import widen_conditions
@@ -28,5 +28,6 @@ def finish_graph(graph: SymbolGraph) -> None:
         freeze_constants(graph)
     widen_conditions(graph)
     restore_layout_before_reshapes(graph)
+    restore_layout_of_gradients(graph)
     give_private_templates(graph)
     add_fusion_barriers(graph)

@@ -57,7 +57,7 @@ def _cut(graph: Graph, names: Sequence[str] | None) -> Graph:
 
 
 def _walk(model: Model, shapes: InputShapes, tied: set[str], trainable: bool, progress: Progress | None) -> SymbolGraph:
-    b = Builder(trainable)
+    b = Builder(trainable, model.producer)
     inputs = make_inputs(b, model.graph.inputs, shapes, tied)
     graph, values = bind_initializers(b, model.graph)
     values |= {name: b.hold(x) if x.node else x for name, x in inputs.items()}

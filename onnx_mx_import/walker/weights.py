@@ -10,15 +10,17 @@ from onnx_mx_import.loading import Graph
 from op_translations.core import Builder
 
 _TAKE_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN")
+_REARRANGE = ("Expand", "Tile", "Reshape", "Unsqueeze", "Transpose", "Slice", "Cast")
 
 
 def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
     graph = _restore_duplicates(graph)
     in_weight_slot = {name for node in graph.nodes if node.op_type in _TAKE_WEIGHTS for name in node.inputs[1:]}
+    filters = _fixed_filters(graph) if b.producer == "pytorch" else set()
     values = {}
     for name, array in graph.initializers.items():
         # An exporter that marks its parameters leaves unmarked both its constants and the weights that it folded.
-        by_use = name in in_weight_slot if graph.is_parameter else array.ndim > 0
+        by_use = name in in_weight_slot if graph.is_parameter else array.ndim > 0 and name not in filters
         is_weight = array.dtype.kind == "f" and array.size > 0 and graph.is_parameter.get(name, by_use)
         if is_weight and b.trainable:
             values[name] = b.hold(b.parameter(name, array))
@@ -26,6 +28,18 @@ def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
             values[name] = b.constant(array)
             values[name].name, values[name].is_weight = name, is_weight
     return graph, values
+
+
+def _fixed_filters(graph: Graph) -> set[str]:
+    """TorchScript does not mark buffers. But a kernel that is no layer's "weight" is a filter, such as PQMF's."""
+    kernels: set[str] = set()
+    for node in reversed(graph.nodes):
+        if node.op_type in ("Conv", "ConvTranspose"):
+            kernels.update(node.inputs[1:2])
+        elif node.op_type in _REARRANGE and not kernels.isdisjoint(node.outputs):
+            kernels.update(node.inputs[:1])
+    # What the exporter folded has a name such as "onnx::Conv_12" or, in old versions, "12".
+    return {name for name in kernels if not ("weight" in name or name.startswith("onnx::") or name.isdigit())}
 
 
 def _restore_duplicates(graph: Graph) -> Graph:

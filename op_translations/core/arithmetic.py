@@ -198,7 +198,9 @@ def where(b: Builder, condition: Tensor, if_true: Operand, if_false: Operand) ->
         return result
     if len(shape) > MAX_BROADCAST_RANK:
         return b.reshape(b.where(*(b.flatten(b.expand(z, shape)) for z in (condition, x, y))), shape)
-    return b.op("_npi_where", [condition, x, y], shape, x.dtype, fold=np.where)
+    result = b.op("_npi_where", [condition, x, y], shape, x.dtype, fold=np.where)
+    # Its backward pass fails on integers.
+    return b.op("BlockGrad", [result]) if b.trainable and result.node and not x.is_float else result
 
 
 def cast(b: Builder, x: Tensor, dtype: Any) -> Tensor:

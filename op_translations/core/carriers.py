@@ -108,8 +108,8 @@ def _lifted(b: Builder, atom: Atom) -> Tensor:
     if isinstance(atom, Symbol):
         return axis_carrier(b, atom.tensor, cast(int, atom.axis))
     if isinstance(atom, Floor):
-        numerator, k = atom.args[0], cast(int, atom.args[1])
-        return _every(b, b.carrier(numerator + lift * k), k, k - 1)
+        k = cast(int, atom.args[1])
+        return _quotient(b, atom.args[0] + lift * k, k)
     if isinstance(atom, Broadcast):
         return reduce(lambda x, y: b.op("broadcast_add", [x, y], (atom.dim,)), map(b.carrier, atom.args))
     if isinstance(atom, Room):
@@ -119,6 +119,19 @@ def _lifted(b: Builder, atom: Atom) -> Tensor:
     assert isinstance(atom, Min)
     x, y = sorted((arg + lift for arg in atom.args), key=lambda arg: isinstance(arg, int))
     return _at_most(b, b.carrier(x), y) if isinstance(y, int) else _shorter(b, b.carrier(x), b.carrier(y))
+
+
+def _quotient(b: Builder, numerator: Dim, k: int) -> Tensor:
+    # The canonical form writes -T as (k - 1)*T - k*T, and a carrier of (k - 1)*T could be huge.
+    large = [
+        (monomial, factor) for monomial, factor in dims.terms(numerator).items() if monomial and factor > k / 2 + 4
+    ]
+    if not large:
+        return _every(b, b.carrier(numerator), k, k - 1)
+    whole = dims.polynomial((monomial, 1) for monomial, _ in large)
+    borrowed = dims.ceil_divide(k * whole - dims.polynomial(large), k)
+    rest = _every(b, b.carrier(numerator + k * (borrowed - whole + 1)), k, k - 1)
+    return _difference(b, _join(b, rest, b.carrier(whole + 1)), b.carrier(borrowed + 2))
 
 
 def _join(b: Builder, *parts: Tensor) -> Tensor:

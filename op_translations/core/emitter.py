@@ -46,8 +46,9 @@ class Call:
 
 
 class Emitter:
-    def __init__(self, trainable: bool = False) -> None:
+    def __init__(self, trainable: bool = False, producer: str = "") -> None:
         self.trainable = trainable
+        self.producer = producer  # the exporter, which can settle what the specification leaves in doubt
         self.call = Call()
         self.scope = Scope()
         self.shapes_were_read = False

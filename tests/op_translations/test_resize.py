@@ -179,5 +179,8 @@ def test_align_corners_with_a_fractional_length():
     inputs = [np.float32([[[1, 2, 3, 4]]]), None, np.float32([1, 1, 0.6])]
     attributes = {"mode": "linear", "coordinate_transformation_mode": "align_corners", "constants": [2]}
     check_node("Resize", inputs, opset=18, **attributes)
+    model, feeds = node_model("Resize", inputs, opset=19, **attributes)
     with pytest.raises(UnsupportedError, match="disagree"):
-        onnx_mx_import.convert(node_model("Resize", inputs, opset=19, **attributes)[0])
+        onnx_mx_import.convert(model)
+    model.producer_name = "pytorch"
+    check_model(model, feeds)

@@ -36,7 +36,9 @@ def assert_same_gradients(ours, expected):
         np.testing.assert_allclose(ours[name].reshape(gradient.shape), gradient, 0, 1e-3 * scale, err_msg=name)
 
 
-@pytest.mark.parametrize("name", ["melgan", "hifigan_v3", "cnn", "transformer", "duration_lstm"])
+@pytest.mark.parametrize(
+    "name", ["multiband_melgan", "hifigan_v3", "bigvgan", "cnn", "transformer", "wav2vec2", "duration_lstm"]
+)
 def test_gradients_match_pytorch(name, tmp_path):
     case = CASES[name]
     path, model, feeds = export(case, "torchscript-unfolded", tmp_path), case.build(), case.inputs(3, 12)

@@ -110,3 +110,14 @@ def test_minus_one_beside_an_unrelated_dynamic_dim():
     ]
     model = make_model(nodes, {"x": ("f", ["T"]), "y": ("f", ["U"])}, ["z"], {"rest": [-1]})
     check_model(model, *({"x": np.arange(t, dtype="f"), "y": np.ones(u, "f")} for t, u in ((6, 2), (5, 5), (7, 1))))
+
+
+def test_a_difference_of_long_lengths_over_a_large_divisor():
+    nodes = [
+        make_node("Shape", ["y"], ["start"]),
+        make_node("Slice", ["x", "start", "stop", "axis", "step"], ["z"]),
+    ]
+    constants = {"stop": [2**62], "axis": [0], "step": [65536]}
+    model = make_model(nodes, {"x": ("f", ["T"]), "y": ("f", ["U"])}, ["z"], constants)
+    sizes = (900_000, 300_000), (65537, 1), (65538, 1), (5, 9)
+    check_model(model, *({"x": np.arange(t, dtype="f"), "y": np.ones(u, "f")} for t, u in sizes))
