@@ -9,7 +9,7 @@ from op_translations.core import Builder, Tensor
 from op_translations.core.values import Node
 
 from .editing import apply
-from .windows.body import BLOCK
+from .windows.layers import BLOCK
 from .windows.reach import Windowing
 
 # A cast gives up oneDNN's layout, so what lies between two convolutions stays in bfloat16 where MXNet can do that.

@@ -107,8 +107,27 @@ def test_a_convolution_beside_a_loop_gets_a_loop_of_its_own():
 def test_a_signal_too_short_to_reflect_stops_the_run():
     net = Net(x=(1, 16, "time"))
     model = net.model(net.conv(net.pad(net.conv("x", 16, 16, 1), 3, 3, "reflect"), 16, 16, 7))
+    runner, feed = onnx_mx_import.load(onnx_mx_import.convert(model)), net.feed(time=4)
     with pytest.raises(RunError):
-        onnx_mx_import.load(onnx_mx_import.convert(model)).run(net.feed(time=3))
+        runner.run(net.feed(time=3))
+    assert_close(runner.run(feed), run_onnxruntime(model, feed))
+
+
+def test_a_nan_at_a_seam_stays_out_of_the_result():
+    """The root is of a positive number everywhere but beside the padding of a window or of the signal."""
+    net = Net(x=(1, 4, "time"))
+    ones = net.Add(net.Abs(net.ConvTranspose("x", net.normal(4, 8, 8), strides=[8])), 1.0)
+    total = net.Conv(ones, np.full((8, 8, 3), 1 / 8), np.full(8, -2.9), pads=[1, 1])
+    model = net.model(net.conv(net.Sqrt(total), 8, 1, 3, pads=[1, 1]))
+    feed = {"x": net.feed(time=500)["x"] / 100}
+    (result,), (expected,) = onnx_mx_import.load(model).run(feed), run_onnxruntime(model, feed)
+    assert_close([result[..., 16:-16]], [expected[..., 16:-16]])
+
+
+def test_a_batch_as_large_as_the_channels_is_not_taken_for_them():
+    net = Net(x=(4, 4, "time"))
+    x = net.Unsqueeze(net.conv(net.conv("x", 4, 4, 3), 4, 4, 3), [0])
+    check_model(net.model(net.Slice(x, [1], [3], [1])), net.feed(time=200))
 
 
 def test_scales_and_pads_leave_no_operators_of_their_own():

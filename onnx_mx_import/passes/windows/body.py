@@ -18,11 +18,9 @@ from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32, INT32
 from op_translations.core.values import Tensor
 
-from .layers import Conv, Interleave, Layer, Pad, Pointwise, Scale, Weight
+from .layers import BLOCK, Conv, Interleave, Layer, Pad, Pointwise, Scale, Weight
 from .plan import Segment
 
-# oneDNN packs channels in blocks of 8 or 16. Convolutions whose channels do not fill blocks are several times slower.
-SMALL_BLOCK, BLOCK = 8, 16
 # With AVX2, a convolution that pads by more than this falls back to a slow kernel.
 NATIVE_PAD = 3
 
@@ -87,7 +85,7 @@ class Body:
     def _convolve(self, layer: Conv) -> None:
         x, channels = self.planes(layer.inputs[0]), layer.inputs[0].channels
         weight, bias = layer.weight.array, layer.bias.array if layer.bias else None
-        before, after, stride, native = layer.before, layer.after, self._fold(layer), 0
+        before, after, stride, native = layer.before, layer.after, self._abreast(layer), 0
         if stride > 1:
             shifted = [np.pad(weight, ((0, 0), (0, 0), (i, stride - 1 - i))) for i in range(stride)]
             weight, bias = np.concatenate(shifted), None if bias is None else np.tile(bias, stride)
@@ -109,12 +107,9 @@ class Body:
         else:
             self._planes[layer] = y
 
-    def _fold(self, layer: Conv) -> int:
-        """How many samples a convolution with few channels computes side by side, to fill a block."""
-        if SMALL_BLOCK % layer.channels or layer.groups > 1 or layer.dilation > 1 or not layer.span:
-            return 1
-        sizes = self.segment.reach[layer].extra, *dims.terms(self.length[layer]).values()
-        return math.gcd(SMALL_BLOCK // layer.channels, *sizes)
+    def _abreast(self, layer: Conv) -> int:
+        """The samples that go side by side must divide the length of every window and of the whole signal."""
+        return math.gcd(layer.most_abreast, self.segment.reach[layer].extra, *dims.terms(self.length[layer]).values())
 
     def _pad(self, x: Tensor, channels: int, mode: str, before: int, after: int) -> Tensor:
         pieces = [x]

@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+# oneDNN packs channels in blocks of 8 or 16. Convolutions whose channels do not fill blocks are several times slower.
+SMALL_BLOCK, BLOCK = 8, 16
+
 
 @dataclass(frozen=True)
 class Weight:
@@ -48,6 +51,12 @@ class Conv(Pad):
     def span(self) -> int:
         """How many samples shorter than its padded input the result is."""
         return (self.weight.array.shape[2] - 1) * self.dilation
+
+    @property
+    def most_abreast(self) -> int:
+        """How many samples a filter with few channels may compute side by side, to fill a block of channels."""
+        is_narrow = not SMALL_BLOCK % self.channels and self.groups == self.dilation == 1 and self.span
+        return SMALL_BLOCK // self.channels if is_narrow else 1
 
     @property
     def tasks(self) -> int | None:

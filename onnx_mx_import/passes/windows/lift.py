@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +9,9 @@ import numpy as np
 from op_translations.core import dims
 from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32
-from op_translations.core.values import Node, Tensor
+from op_translations.core.values import Node, Tensor, fixed
 
+from ..polynomials import scale_of
 from ..sets import DisjointSets
 from .borders import read_padding
 from .layers import Conv, Layer, Pad, Pointwise, Scale, Weight, repeat, transposed_conv
@@ -22,9 +22,9 @@ SHORTEST_FIXED = 1024
 UNARY = frozenset(
     ("relu", "sigmoid", "tanh", "Activation", "LeakyReLU", "hard_sigmoid", "softsign", "clip", "abs", "negative")
     + ("exp", "expm1", "log", "log1p", "sin", "cos", "erf", "sqrt", "rsqrt", "square", "reciprocal")
-    + ("_plus_scalar", "_minus_scalar", "_rminus_scalar", "_rdiv_scalar", "_power_scalar")
+    + ("_plus_scalar", "_minus_scalar", "_rminus_scalar", "_rdiv_scalar", "_power_scalar", "_contrib_quadratic")
 )
-BINARY = frozenset(("add", "sub", "mul", "div", "maximum", "minimum"))
+BINARY = frozenset(f"broadcast_{name}" for name in ("add", "sub", "mul", "div", "maximum", "minimum"))
 
 
 @dataclass(frozen=True)
@@ -126,42 +126,40 @@ class Lifter:
     def _follower(self, node: Node, x: Tensor, signal: Signal) -> Lifted | None:
         """A node that reads the signal `x`."""
         y, time = node.outputs[0], _time_axis(x, signal)
-
-        def result(*layers: Layer, length: Dim = signal.length) -> Lifted:
-            last = layers[-1] if layers else signal.layer
-            return Lifted(list(layers), [(x, signal)], Signal(last, signal.batch, length, signal.has_neighbours))
-
         layer, channels = signal.layer, signal.layer.channels
         if node.op in ("Reshape", "reshape_like") and x is node.inputs[0]:
-            return result() if _time_axis(y, signal) is not None else None
+            return Lifted([], [(x, signal)], signal) if _time_axis(y, signal) is not None else None
         if time is None:
             return None
         if node.op in UNARY and len(node.inputs) == 1 and node.attrs.get("act_type") != "rrelu":
-            return result(Pointwise([layer], channels, node.op, node.attrs))
-        if node.op in ("_mul_scalar", "_div_scalar") and (scalar := node.attrs["scalar"]):
-            return result(Scale([layer], channels, scalar if node.op == "_mul_scalar" else 1 / scalar))
-        if node.op.partition("_")[0] in ("broadcast", "elemwise") and node.op.partition("_")[2] in BINARY:
+            return _after(x, signal, [Pointwise([layer], channels, node.op, node.attrs)])
+        if scale := scale_of(y):
+            return _after(x, signal, [Scale([layer], channels, scale)])
+        if node.op in BINARY:
             return self._binary(node, x, signal, time)
         if node.op == "broadcast_to" and time == x.rank - 2 and x.shape[:-1] == y.shape[:-1]:
             times = y.shape[-1]
-            return result(*repeat(layer, times), length=signal.length * times) if isinstance(times, int) else None
-        axis = node.attrs.get("axis", node.attrs.get("dim", node.attrs.get("axes", (None,))[0]))
-        if axis == time and node.op == "Concat" and (padding := read_padding(node, x, time)):
-            return result(Pad([layer], channels, *padding), length=y.shape[time])
-        if axis == time and node.op in ("slice_axis", "slice_like") and x is node.inputs[0]:
-            begin = node.attrs.get("begin", 0)
-            rest = signal.length - begin - y.shape[time]
-            if begin >= 0 and isinstance(rest, int) and rest >= 0 and len(node.attrs.get("axes", ())) < 2:
-                return result(Pad([layer], channels, -begin, -rest), length=y.shape[time])
-        if axis == 1 and time > 1 and x.shape[1] == channels and isinstance(count := y.shape[1], int):
-            if node.op == "reverse":
-                return result(Pointwise([layer], channels, "reverse", {"axis": 1}))
-            if node.op == "slice_axis":
-                begin = node.attrs["begin"] % channels
-                return result(Pointwise([layer], count, node.op, {"axis": 1, "begin": begin, "end": begin + count}))
-            if node.op == "Concat" and all(z.node and z.shape_with(1) == x.shape_with(1) for z in node.inputs):
-                parts = [(z, self._read(z, signal.batch, int(str(z.shape[1])), signal.length)) for z in node.inputs]
-                return _joined(parts, Pointwise([], count, "Concat", node.attrs), signal.length)
+            return _after(x, signal, repeat(layer, times), signal.length * times) if isinstance(times, int) else None
+        axes = node.attrs.get("axes") or (node.attrs.get("axis", node.attrs.get("dim")),)
+        if axes == (time,):
+            return _along_time(node, x, signal, time)
+        if axes == (1,) and x.shape[:2] == signal.shape[:2]:
+            return self._along_channels(node, x, signal)
+        return None
+
+    def _along_channels(self, node: Node, x: Tensor, signal: Signal) -> Lifted | None:
+        layer, channels = signal.layer, node.outputs[0].shape[1]
+        if not isinstance(channels, int):
+            return None
+        if node.op == "reverse":
+            return _after(x, signal, [Pointwise([layer], channels, node.op, node.attrs)])
+        if node.op == "slice_axis":
+            begin = node.attrs["begin"] % layer.channels
+            attrs = {"axis": 1, "begin": begin, "end": begin + channels}
+            return _after(x, signal, [Pointwise([layer], channels, node.op, attrs)])
+        if node.op == "Concat" and all(z.node and z.shape_with(1) == x.shape_with(1) for z in node.inputs):
+            parts = [(z, self._read(z, signal.batch, fixed(z.shape[1], "a size"), signal.length)) for z in node.inputs]
+            return _joined(parts, Pointwise([], channels, node.op, node.attrs), signal.length)
         return None
 
     def _binary(self, node: Node, x: Tensor, signal: Signal, time: int) -> Lifted | None:
@@ -199,7 +197,7 @@ class Lifter:
 
         ONNX would also let one have length 1. That is not meant for a signal that has been through a filter.
         """
-        find: Callable[[Dim], Dim] = self.equal_lengths.find
+        find = self.equal_lengths.find
         if not all(
             find(x.length) == find(length) or x.has_neighbours or dims.at_least(x.length, 2) for x in (first, second)
         ):
@@ -207,6 +205,22 @@ class Lifter:
         self.equal_lengths.join(first.length, length)
         self.equal_lengths.join(second.length, length)
         return True
+
+
+def _along_time(node: Node, x: Tensor, signal: Signal, time: int) -> Lifted | None:
+    layer, length = signal.layer, node.outputs[0].shape[time]
+    if node.op == "Concat" and (padding := read_padding(node, x, time)):
+        return _after(x, signal, [Pad([layer], layer.channels, *padding)], length)
+    if node.op in ("slice_axis", "slice_like") and x is node.inputs[0]:
+        begin = node.attrs.get("begin", 0)
+        rest = signal.length - begin - length
+        if begin >= 0 and isinstance(rest, int) and rest >= 0:
+            return _after(x, signal, [Pad([layer], layer.channels, -begin, -rest)], length)
+    return None
+
+
+def _after(x: Tensor, signal: Signal, layers: list[Layer], length: Dim = 0) -> Lifted:
+    return Lifted(layers, [(x, signal)], replace(signal, layer=layers[-1], length=length or signal.length))
 
 
 def _joined(parts: list[tuple[Tensor, Signal]], layer: Layer, length: Dim) -> Lifted:

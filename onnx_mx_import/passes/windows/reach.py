@@ -35,6 +35,9 @@ def reach_of(layer: Layer, inputs: list[Reach]) -> Reach | None:
     if isinstance(layer, Pad):
         extra += layer.before + layer.after - (layer.span if isinstance(layer, Conv) else 0)
         before, after = max(0, before + layer.before), max(0, after + layer.after)
+    if isinstance(layer, Conv):
+        # Samples computed side by side read each other's inputs with a weight of 0, which would pass on a NaN.
+        before, after = before + layer.most_abreast - 1, after + layer.most_abreast - 1
     return Reach(rate, extra, before, after)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from typing import Any
 
 from onnx_mx_import.symbol_graph import SymbolGraph
@@ -11,10 +10,9 @@ from op_translations.core import dims
 from op_translations.core.builder import Builder
 from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32
-from op_translations.core.traversal import nodes_behind, reads
 from op_translations.core.values import Node, Tensor
 
-from ..sets import DisjointSets
+from .groups import find_groups
 from .layers import Conv, Layer, Stack
 from .lift import Lifter, Signal
 from .loop import run_in_windows
@@ -27,41 +25,13 @@ LONE_WEIGHTS = 2**14
 
 
 def window_stacks(graph: SymbolGraph) -> None:
-    b, outputs, lifter = graph.b, graph.outputs, Lifter()
+    lifter = Lifter()
     for node in graph.nodes():
-        if node.scope is b.scope:
+        if node.scope is graph.b.scope:
             lifter.visit(node)
-    if not lifter.lifted:
-        return
-
-    def needs(node: Node) -> list[Tensor]:
-        return [x for x, _ in lifter.lifted[node].reads] if node in lifter.lifted else reads(node)
-
-    # A path that leaves a stack raises the level, so no stack both feeds and needs anything outside it.
-    nodes = nodes_behind(outputs, edges=needs)
-    level: dict[Node | None, int] = {None: 0}
-    groups: DisjointSets[Node] = DisjointSets()
-    for node in nodes:
-        inside = (
-            [x.node for x, signal in lifter.lifted[node].reads if signal is lifter.signal(x)]
-            if node in lifter.lifted
-            else []
-        )
-        level[node] = max(
-            (level[x.node] + (x.node in lifter.lifted and x.node not in inside) for x in needs(node)), default=0
-        )
-        for source in inside:
-            if source and level[source] == level[node]:
-                groups.join(node, source)
-    members: dict[Node, list[Node]] = defaultdict(list)
-    wanted = set(outputs)
-    for node in nodes:
-        if node in lifter.lifted:
-            members[groups.find(node)].append(node)
-        wanted.update(x for x in needs(node) if x.node and groups.find(x.node) is not groups.find(node))
-    for group in sorted(members.values(), key=lambda group: level[group[0]]):
-        with graph.at(group[0]):
-            _window_stack(b, lifter, group, [node for node in group if node.outputs[0] in wanted])
+    for group in find_groups(lifter, graph.outputs) if lifter.lifted else ():
+        with graph.at(group.nodes[0]) as b:
+            _window_stack(b, lifter, group.nodes, group.results)
 
 
 def _window_stack(b: Builder, lifter: Lifter, group: list[Node], results: list[Node]) -> None:
