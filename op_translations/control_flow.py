@@ -73,7 +73,8 @@ def scan(
     length = _common_length(b, sequences)
 
     def step(index: Tensor, states: Sequence[Any]) -> tuple[Tensor, list[Any]]:
-        return b.constant(True), body(*states, *_rows(b, sequences, scan_input_directions, index, length - 1 - index))
+        rows = _rows(b, sequences, scan_input_directions, index, length - 1 - index)
+        return b.constant(True), _advance(b, body, states, rows)
 
     results = _scan(b, length, inputs[:own], body.output_count, step)
     outputs = [b.flip(y, 0) if backward else y for y, backward in _each(results[own:], scan_output_directions)]
@@ -97,12 +98,22 @@ def scan_batches(
 
         def step(index: Tensor, states: Sequence[Any]) -> tuple[Tensor, list[Any]]:
             with b.only_if(counts := index < length):
-                results = body(*states, *_rows(b, values[own:], directions, index, length - 1 - index))
+                results = _advance(b, body, states, _rows(b, values[own:], directions, index, length - 1 - index))
             return b.constant(True), [b.where(counts, y, x) for y, x in zip(results, [*states, *[0] * len(results)])]
 
         return b.constant(True), _scan(b, longest, values[:own], body.output_count, step)
 
     return _scan(b, batch, [], body.output_count, scan_row)
+
+
+def _advance(b: Builder, body: Body, states: Sequence[Tensor], rows: Sequence[Tensor]) -> list[Tensor]:
+    """One step of a Scan. Its states must keep their shapes, and holding them to that keeps `Module` working."""
+    results = body(*states, *rows)
+    for slot, (new, old) in enumerate(zip(results, states)):
+        if new.rank == old.rank and not any(map(dims.may_be_empty, new.shape + old.shape)):
+            changes = b.not_equal(b.from_dims([x - y for x, y in zip(new.shape, old.shape)]), 0)
+            results[slot] = b.reshape(b.guard(new, changes, "a state changes its shape"), old.shape)
+    return results
 
 
 def _state_count(inputs: Sequence[Tensor], num_scan_inputs: int) -> int:

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -167,13 +168,24 @@ def test_computing_in_a_narrow_type_is_refused():
 
 
 @pytest.mark.download
-def test_quantised_minilm():
-    """A float that differs in its last bit may round to the next byte, so only the direction can agree."""
+def test_quantised_minilm_is_as_near_to_the_float_model_as_in_onnxruntime():
+    """A float's last bit can decide a byte, and the difference grows, also between two runs of onnxruntime."""
     path = pretrained.minilm(quantized=True)
     runner = onnx_mx_import.load(path)
     assert not runner.signature.dynamic_cause
     for batch, length in (1, 1), (1, 20), (3, 64):
         feeds = pretrained.minilm_inputs(batch, length)
-        (got,), (want,) = runner.run(feeds), run_onnxruntime(path, feeds)
-        assert got.shape == want.shape
-        assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.99
+        (exact,), (theirs,) = (run_onnxruntime(model, feeds) for model in (pretrained.minilm(), path))
+        assert np.linalg.norm(runner.run(feeds)[0] - exact) < 1.2 * np.linalg.norm(theirs - exact)
+
+
+@pytest.mark.download
+def test_each_integer_layer_of_minilm_is_exact():
+    model = onnx.load(pretrained.minilm(quantized=True))
+    nodes = [node for node in model.graph.node if node.op_type in ("DynamicQuantizeLinear", "MatMulInteger")]
+    sources = [node.input[0] for node in nodes if node.op_type == "DynamicQuantizeLinear"]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sources)
+    feeds = dict(zip(sources, run_onnxruntime(model, pretrained.minilm_inputs(3, 64))[-len(sources) :]))
+    layers = make_model(nodes, {name: (x.dtype, x.shape) for name, x in feeds.items()}, [x.output[0] for x in nodes])
+    layers.graph.initializer.extend(model.graph.initializer)
+    check_model(layers, feeds)
