@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -20,6 +22,19 @@ from op_translations.core.errors import UsageError
 PRECISIONS = ("float32", "bfloat16")
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A graph is many small objects that all stay alive: scanning them would take 40% of a conversion."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def convert(
     model: ModelSource,
     *,

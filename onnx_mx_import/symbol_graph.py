@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -45,12 +45,14 @@ class SymbolGraph:
         with self.b.inside(node.scope):
             yield self.b
 
-    def rewrite(self, rule: Callable[[Builder, Node], Tensor | None]) -> None:
-        """Offer each node to `rule`, its inputs rewritten already. A tensor that it returns takes over from the
-        node's first output, name included, in every reader that existed before."""
+    def rewrite(self, rule: Callable[[Builder, Node], Tensor | None], ops: Container[str] | None = None) -> None:
+        """Offer each node, or each of `ops`, to `rule`, its inputs rewritten already. A tensor that it returns takes
+        over from the node's first output, name included, in every reader that existed before."""
         replaced: dict[Tensor, Tensor] = {}
         for node in self.nodes():
             redirect(node, replaced)
+            if ops is not None and node.op not in ops:
+                continue
             with self.at(node) as b:
                 old, new = node.outputs[0], rule(b, node)
                 if new is not None and new is not old:

@@ -28,9 +28,7 @@ def finish_inputs(graph: SymbolGraph) -> None:
     for node in inputs:
         if node not in used:
             graph.outputs[0] = graph.b.depend(graph.outputs[0], node.outputs[0])
-    graph.rewrite(
-        lambda b, node: _checked(b, node.outputs[0], any_batch) if node.op == "null" and node in inputs else None
-    )
+    graph.rewrite(lambda b, node: _checked(b, node.outputs[0], any_batch) if node in inputs else None, ["null"])
 
 
 def _is_batch_blind(node: Node) -> bool:

@@ -19,9 +19,9 @@ def rewrite(graph: SymbolGraph, rules: Mapping[str, Rule]) -> None:
     readers = graph.consumers()
 
     def offer(b: Builder, node: Node) -> Tensor | None:
-        return rules[node.op](b, readers, node) if node.op in rules and node.outputs[0].dtype == FLOAT32 else None
+        return rules[node.op](b, readers, node) if node.outputs[0].dtype == FLOAT32 else None
 
-    graph.rewrite(offer)
+    graph.rewrite(offer, rules)
 
 
 def private(readers: Readers, x: Tensor, op: str) -> Node | None:

@@ -12,8 +12,8 @@ def widen_conditions(graph: SymbolGraph) -> None:
     """Given a uint8 condition, MXNet 2 selects by multiplying, so an infinity on the unselected side gives NaN."""
 
     def widen(b: Builder, node: Node) -> None:
-        if node.op == "_npi_where" and node.outputs[0].is_float:
+        if node.outputs[0].is_float:
             condition = node.inputs[0]
             node.inputs[0] = b.node("Cast", [condition], [(condition.shape, INT32)], {"dtype": "int32"}).outputs[0]
 
-    graph.rewrite(widen)
+    graph.rewrite(widen, ["_npi_where"])

@@ -32,11 +32,14 @@ def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
 
 def _fixed_filters(graph: Graph) -> set[str]:
     """TorchScript does not mark buffers. But a kernel that is no layer's "weight" is a filter, such as PQMF's."""
+    literals = {name for node in graph.nodes if node.op_type == "Constant" for name in node.outputs}
     kernels: set[str] = set()
     for node in reversed(graph.nodes):
         if node.op_type in ("Conv", "ConvTranspose"):
             kernels.update(node.inputs[1:2])
-        elif node.op_type in _REARRANGE and not kernels.isdisjoint(node.outputs):
+        elif kernels.isdisjoint(node.outputs):
+            continue
+        elif node.op_type in _REARRANGE or node.op_type in ("Mul", "Div") and literals.issuperset(node.inputs[1:]):
             kernels.update(node.inputs[:1])
     # What the exporter folded has a name such as "onnx::Conv_12" or, in old versions, "12".
     return {name for name in kernels if not ("weight" in name or name.startswith("onnx::") or name.isdigit())}
