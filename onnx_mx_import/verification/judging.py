@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,7 +41,11 @@ class Judge:
         errors = {name: distance(array, actual[name]) for name, array in expected.items()}
         doubtful = {name: expected[name] for name in errors if self.tolerance.always < errors[name][0] < np.inf}
         spread = reference.spread(feed, doubtful) if doubtful else {}
-        return {name: self._verdict(name, *errors[name], spread.get(name, 0.0)) for name in errors}
+        rows = {name: self._verdict(name, *errors[name], spread.get(name, 0.0)) for name in errors}
+        for name, row in rows.items():
+            if row.operator.endswith("QuantizeLinear") and _rounds_the_other_way(expected[name], actual[name]):
+                rows[name] = replace(row, status="inconclusive", detail=f"{row.detail}, by one step of quantisation")
+        return rows
 
     def _verdict(self, tensor: str, error: float, detail: str, spread: float) -> Comparison:
         if error <= self.tolerance.always:
@@ -50,3 +54,11 @@ class Judge:
             return self.row(tensor, "mismatch", error, detail)
         status: Status = "pass" if error <= self.tolerance.if_rounding else "inconclusive"
         return self.row(tensor, status, error, f"rounding moves onnxruntime's own result by {spread:.1e}")
+
+
+def _rounds_the_other_way(expected: np.ndarray, actual: np.ndarray) -> bool:
+    """A float that lies half way between two integers goes up or down by its last bit."""
+    if expected.dtype.kind not in "iu" or (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
+        return False
+    steps = np.abs(expected.astype(np.int64) - actual)
+    return steps.max(initial=0) == 1 and np.count_nonzero(steps) <= max(1, steps.size // 1000)

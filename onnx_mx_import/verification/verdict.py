@@ -23,6 +23,7 @@ from op_translations.core.errors import RunError, UsageError
 
 _FLOAT32 = Tolerance(always=1e-4, if_rounding=1e-3)
 _HALF = Tolerance(always=1e-2, if_rounding=5e-2)
+_VERIFY_A_PART = "Verify the part of the model before that, with --outputs (outputs=)."
 _OWN_INPUTS = "your own inputs (--inputs FILE.npz, or inputs=)"
 
 
@@ -110,6 +111,9 @@ def _conclude(report: Report, subject: Subject, trials: list[Trial], list_tensor
         report.status = "mismatch"
         report.reason = "MXNet stops with an error." if focus.stopped else "MXNet and onnxruntime differ."
         report.first_divergence = _locate(rows, layers, focus, report.notes)
+        if report.first_divergence.status == "inconclusive":
+            report.status = "inconclusive"
+            report.reason = f"The outputs differ a little, after a value is quantised the other way. {_VERIFY_A_PART}"
     elif all(trial.blank for trial in trials):
         report.reason = (
             "These inputs prove nothing: the outputs are empty or NaN in onnxruntime too. Give other inputs."
@@ -125,7 +129,9 @@ def _conclude(report: Report, subject: Subject, trials: list[Trial], list_tensor
 
 
 def _locate(rows: Iterable[Comparison], layers: Layers, focus: Trial, notes: list[str]) -> Comparison:
-    if first := next((row for row in rows if row.status == "mismatch"), None):
+    # A step of quantisation, the one infinite error that is no mismatch, can explain only a small difference.
+    slight = all((row.error or 0) <= _HALF.if_rounding for row in focus.run.outputs)
+    if first := next((row for row in rows if row.status == "mismatch" or (slight and row.error == math.inf)), None):
         return first
     if first := layers.first_by_cutting():
         notes.append(
@@ -152,8 +158,7 @@ def _explain_doubt(report: Report, rows: Iterable[Comparison], focus: Trial, tol
         return
     if focus.repeats:
         report.reason = (
-            "On these inputs, rounding alone moves onnxruntime's own outputs by more than the tolerance. "
-            "Verify a part of the model, with --outputs (outputs=)."
+            f"On these inputs, rounding alone moves the outputs by more than the tolerance. {_VERIFY_A_PART}"
         )
     else:
         report.reason = (

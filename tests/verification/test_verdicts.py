@@ -136,6 +136,16 @@ def test_a_model_that_amplifies_rounding_is_not_judged():
     assert (report.status, report.first_divergence.tensor) == ("inconclusive", "y") and "rounding" in report.reason
 
 
+@pytest.mark.parametrize(("shift", "status"), [(2e-5, "inconclusive"), (0.5, "mismatch")])
+def test_one_value_that_is_quantised_the_other_way(shift, status, monkeypatch):
+    load_translations()
+    monkeypatch.setitem(TRANSLATIONS, ("", "Neg"), {})
+    translates("Neg")(lambda b, x: -x + shift)
+    text = "g (float[3] x) => (float[3] y) { n = Neg(x) q = QuantizeLinear(n, step) y = DequantizeLinear(q, step) }"
+    report = verify(parse(text, step=np.float32(1)), {"x": -np.float32([1.49999, 3.2, 100.2])})
+    assert (report.status, report.first_divergence.tensor) == (status, "q" if status == "inconclusive" else "n")
+
+
 @pytest.mark.parametrize(
     ("model", "inputs", "reason"),
     [
