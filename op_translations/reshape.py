@@ -19,14 +19,7 @@ def reshape(b: Builder, x: Tensor, shape: Dims, *, allowzero: int = 0) -> Tensor
     ]
     if -1 in target:
         target[target.index(-1)] = quotient(b, x.shape, [dim for dim in target if dim != -1])
-    size = dims.product(target)
-    if size != x.size and size != 0 and not x.is_empty and any(map(dims.may_be_empty, (*x.shape, *target))):
-        # When both are empty, the amounts of junk that stand in for them may differ.
-        differs = b.not_equal(b.from_dims(dims.logical(size)), dims.logical(x.size))
-        x = b.take(
-            b.flatten(x), b.guard(b.arange(size), differs, "its input is empty, or has another size than its new shape")
-        )
-    return b.reshape(x, target)
+    return b.reshape_maybe_empty(x, target)
 
 
 def _is_plain_size(b: Builder, x: Tensor, size: Expr, allowzero: int) -> bool:

@@ -28,7 +28,7 @@ def scatter_rows(b: Builder, x: Tensor, offsets: Tensor, updates: Tensor, reduct
     if offsets.is_empty or x.is_empty:
         return x
     index = b.flatten(offsets)
-    rows = b.reshape(updates, (*index.shape, *x.shape[1:]))
+    rows = b.reshape_maybe_empty(updates, (*index.shape, *x.shape[1:]))
     if reduction == "none":
         return b.put_rows(x, index, rows)
     if reduction not in _COMBINATIONS:

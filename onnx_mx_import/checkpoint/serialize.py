@@ -11,7 +11,7 @@ import numpy as np
 from onnx_mx_import.checkpoint.contents import SIGNATURE_ATTRIBUTE, Checkpoint, Port, Signature
 from onnx_mx_import.checkpoint.names import Names
 from onnx_mx_import.symbol_graph import SymbolGraph
-from op_translations.core import Tensor
+from op_translations.core import Dim, Tensor, dims
 from op_translations.core.dtypes import MXNET_TYPE_CODES
 from op_translations.core.emitter import identity
 from op_translations.core.traversal import is_within
@@ -21,8 +21,15 @@ _MXNET_VERSION = 10901
 
 
 def port(name: str, x: Tensor, variable: str = "") -> Port:
-    shape = tuple(dim if isinstance(dim, int) else str(dim) for dim in x.shape)
-    return Port(name, x.dtype.name, shape, variable)
+    return Port(name, x.dtype.name, tuple(_dim_text(dims.logical(dim)) for dim in x.shape), variable)
+
+
+def _dim_text(dim: Dim) -> int | str:
+    """An expression, where it follows from the inputs' dims."""
+    if isinstance(dim, int):
+        return dim
+    is_readable = all(symbol.tensor.op == "null" and symbol.axis is not None for symbol in dims.symbols(dim))
+    return str(dim) if is_readable else "?"
 
 
 def serialize(graph: SymbolGraph, output_ports: Sequence[Port]) -> Checkpoint:

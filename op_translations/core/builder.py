@@ -36,6 +36,7 @@ class Builder(Emitter):
     round_to_float16 = arithmetic.round_to_float16
 
     reshape = layout.reshape
+    reshape_maybe_empty = layout.reshape_maybe_empty
     flatten = layout.flatten
     squeeze = layout.squeeze
     unsqueeze = layout.unsqueeze

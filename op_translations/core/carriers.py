@@ -11,7 +11,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, cast
 
 from op_translations.core import dims
-from op_translations.core.dims import Atom, Broadcast, Dim, Floor, Min, Room, Symbol
+from op_translations.core.dims import Atom, Broadcast, Dim, Expr, Floor, Min, Room, Symbol
 from op_translations.core.dtypes import INT64, UINT8
 from op_translations.core.emitter import MAX_ELEMENTS
 from op_translations.core.values import Scope, Subgraph, Tensor
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from op_translations.core.builder import Builder
 
 _BLOCK = 512
+_MAX_STEPS = 256
 
 
 def carrier(b: Builder, length: Dim) -> Tensor:
@@ -80,11 +81,19 @@ def _is_inferable(length: Dim) -> bool:
     return all(
         isinstance(atom, Room)
         or (atom.axis is not None if isinstance(atom, Symbol) else all(map(_is_inferable, atom.args)))
-        and not (isinstance(atom, Floor) and not isinstance(atom.args[1], int))
+        and not (isinstance(atom, Floor) and isinstance(atom.args[1], Expr) and _as_steps(atom) is None)
         and not (isinstance(atom, Broadcast) and atom.interval()[0] < 1)
         for monomial in dims.terms(length)
         for atom in monomial
     )
+
+
+def _as_steps(floor: Floor) -> Dim | None:
+    """A small number over a dim, as in the remainder of a roll, is a sum of steps."""
+    number, divisor = floor.args
+    if isinstance(number, Expr) or not 0 < number <= _MAX_STEPS or not dims.at_least(divisor, 1):
+        return None
+    return sum(dims.is_positive(number // multiple + 1 - divisor) for multiple in range(1, number + 1))
 
 
 def _lift(atom: Atom) -> int:
@@ -107,6 +116,8 @@ def _lifted(b: Builder, atom: Atom) -> Tensor:
     lift = _lift(atom)
     if isinstance(atom, Symbol):
         return axis_carrier(b, atom.tensor, cast(int, atom.axis))
+    if isinstance(atom, Floor) and (steps := _as_steps(atom)) is not None:
+        return b.carrier(steps + lift)
     if isinstance(atom, Floor):
         k = cast(int, atom.args[1])
         return _quotient(b, atom.args[0] + lift * k, k)

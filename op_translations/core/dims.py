@@ -361,10 +361,19 @@ def exact_quotient(x: Dim, y: Dim) -> Dim | None:
     return quotient
 
 
+def _divide_by_expression(x: Dim, y: Expr) -> Dim:
+    if (quotient := exact_quotient(x, y)) is not None:
+        return quotient
+    number = terms(x).get((), 0)
+    if not at_least(y, 1) or (quotient := exact_quotient(x - number, y)) is None:
+        return Floor(x, y).dim
+    sign, rest = (1, number) if number > 0 else (-1, -number - 1)
+    return quotient - (number < 0) + sign * (0 if at_least(y, rest + 1) else Floor(rest, y).dim)
+
+
 def floor_divide(x: Dim, y: Dim) -> Dim:
     if isinstance(y, Expr):
-        quotient = exact_quotient(x, y)
-        return Floor(x, y).dim if quotient is None else quotient
+        return _divide_by_expression(x, y)
     if isinstance(x, int):
         return x // y
     if y < 0:

@@ -47,6 +47,15 @@ def reshape(b: Builder, x: Tensor, shape: Sequence[Dim]) -> Tensor:
     return b.op("reshape_like", [x, template], shape, lhs_begin=head, lhs_end=len(source) - tail)
 
 
+def reshape_maybe_empty(b: Builder, x: Tensor, shape: Sequence[Dim]) -> Tensor:
+    """For a shape from elsewhere in the model: when both are empty, the amounts of junk that they hold may differ."""
+    size = dims.product(shape)
+    if size not in (x.size, 0) and not x.is_empty and any(map(dims.may_be_empty, (*x.shape, *shape))):
+        differs = b.not_equal(b.from_dims(dims.logical(size)), dims.logical(x.size))
+        x = b.take(b.flatten(x), b.guard(b.arange(size), differs, "an input is empty, or of the wrong size"))
+    return b.reshape(x, shape)
+
+
 def _reshape_codes(source: Shape, target: Shape) -> tuple[int, ...] | None:
     """Spell `target` in Reshape's codes: 0 copies a dim, -3 merges two, -4 splits one, and one -1 takes the rest."""
     dead_ends = set()

@@ -1,6 +1,7 @@
 """Random programs whose sizes are computed from dynamic dims, and may be 0 when the model runs."""
 
 import numpy as np
+import pytest
 from onnx.helper import make_node
 
 import onnx_mx_import
@@ -121,3 +122,16 @@ def test_a_difference_of_long_lengths_over_a_large_divisor():
     model = make_model(nodes, {"x": ("f", ["T"]), "y": ("f", ["U"])}, ["z"], constants)
     sizes = (900_000, 300_000), (65537, 1), (65538, 1), (5, 9)
     check_model(model, *({"x": np.arange(t, dtype="f"), "y": np.ones(u, "f")} for t, u in sizes))
+
+
+@pytest.mark.parametrize("shift", [-1, -2, 7, -30])
+def test_a_roll_stays_in_reach_of_module(shift):
+    nodes = [
+        make_node("Shape", ["x"], ["length"]),
+        make_node("Mod", ["shift", "length"], ["cut"]),
+        make_node("Slice", ["x", "cut", "length"], ["tail"]),
+        make_node("Slice", ["x", "zero", "cut"], ["head"]),
+        make_node("Concat", ["tail", "head"], ["y"], axis=0),
+    ]
+    model = make_model(nodes, {"x": ("f", ["T"])}, ["y"], {"shift": [shift], "zero": [0]})
+    check_model(model, *({"x": np.arange(length, dtype="f")} for length in (1, 2, 3, 7, 11, 40)))

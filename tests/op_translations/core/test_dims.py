@@ -17,6 +17,8 @@ def random_dim(rng, symbols, depth):
         index, number = int(rng.integers(len(symbols))), int(rng.integers(-6, 9))
         return pick(rng, *[(symbols[index].dim, lambda values: values[index])] * 2, (number, lambda values: number))
     (x, f), (y, g) = (random_dim(rng, symbols, rng.integers(depth)) for _ in range(2))
+    if rng.random() < 0.1:
+        return x // symbols[0].dim, lambda values: f(values) // values[0]
     if rng.random() < 0.4:
         operation, k = pick(rng, operator.floordiv, operator.mod, operator.mul), pick(rng, 2, 3, 4, 6, -2)
         return operation(x, k), lambda values: operation(f(values), k)
