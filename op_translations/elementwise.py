@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import onnx
 
-from op_translations.core import Builder, InvalidModelError, Tensor, UnsupportedError, dtypes, translates
+from op_translations.core import Builder, InvalidModelError, Operand, Tensor, UnsupportedError, dtypes, translates
 from op_translations.core.arithmetic import as_number
 from op_translations.core.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64
 
@@ -154,6 +154,8 @@ def minimum(b: Builder, *inputs: Tensor) -> Tensor:
 @translates("Clip")
 def clip(b: Builder, x: Tensor, min: Tensor | None = None, max: Tensor | None = None) -> Tensor:
     # Before opset 11 the bounds are attributes. A missing one is the dtype's largest finite number.
+    low: Operand | None
+    high: Operand | None
     low, high = (b.reshape(bound, ()) if isinstance(bound, Tensor) else bound for bound in (min, max))
     if x.is_float and x.dims is None and b.call.opset >= 6:
         largest = float(np.finfo(x.dtype).max)

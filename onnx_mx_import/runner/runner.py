@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Runner:
         self._symbol_json = checkpoint.symbol_json
         self._convert_again = convert_again
         self._exact: Runner | None = None  # the latest conversion for one set of shapes
-        with _MXNET_LOCK:
+        with _using_mxnet(self._symbol_json):
             self._engine = Engine(checkpoint)
 
     def check_inputs(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -61,24 +62,25 @@ class Runner:
                     f"The input {x.name!r} is empty, which an MXNet checkpoint cannot take. "
                     "Load the ONNX model instead, or convert it with that dim pinned to 0."
                 )
-        mx = import_mxnet()
-        with _MXNET_LOCK:
-            try:
-                results = self._engine.run(arrays)
-            except _engine_errors(mx) as error:
-                _forget_errors(mx)
-                raise RunError(explain(str(error), self._symbol_json)) from None
+        with _using_mxnet(self._symbol_json):
+            results = self._engine.run(arrays)
         return [y if port.shape else y.reshape(()) for port, y in zip(self.signature.outputs, results)]
 
 
-def _engine_errors(mx: Any) -> tuple[type[Exception], ...]:
-    return mx.MXNetError, IndexError, ValueError
+@contextmanager
+def _using_mxnet(symbol_json: str) -> Iterator[None]:
+    with _MXNET_LOCK:
+        try:
+            yield
+        except Error:
+            raise
+        except (RuntimeError, IndexError, ValueError) as error:  # MXNetError is a RuntimeError
+            _forget_errors()
+            raise RunError(explain(str(error), symbol_json)) from None
 
 
-def _forget_errors(mx: Any) -> None:
+def _forget_errors() -> None:
     """MXNet would raise them again in a later, sound call."""
     while True:
-        try:
-            return mx.nd.waitall()
-        except _engine_errors(mx):
-            continue
+        with suppress(RuntimeError, IndexError, ValueError):
+            return import_mxnet().nd.waitall()
