@@ -49,9 +49,9 @@ class Body:
         self._program = Program(mx, outputs, (), self._weights, planned=bool(shape))
 
     def __call__(self, signals: list[Any]) -> list[Any]:
-        if self._lanes == 1:
-            signals = [rows.reshape(1, 1, *rows.shape) for rows in signals]
-        results = self._program(dict(zip(self._inputs, signals)))
+        if self._lanes > 1:
+            return self._program(dict(zip(self._inputs, signals)))
+        results = self._program({x: rows.reshape(1, 1, *rows.shape) for x, rows in zip(self._inputs, signals)})
         return [rows.reshape(-1, channels) for rows, channels in zip(results, self._channels)]
 
     def _may_fuse(self, conv: Operator) -> bool:

@@ -18,7 +18,7 @@ from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32, INT32
 from op_translations.core.values import Tensor
 
-from .layers import BLOCK, Conv, Interleave, Layer, Pad, Pointwise, Scale, Weight
+from .layers import BLOCK, SMALL_BLOCK, Conv, Interleave, Layer, Pad, Pointwise, Scale, Stack, Weight
 from .plan import Segment
 
 # With AVX2, a convolution that pads by more than this falls back to a slow kernel.
@@ -28,6 +28,7 @@ NATIVE_PAD = 3
 class Body:
     def __init__(self, b: Builder, segment: Segment, length: dict[Layer, Dim], windows: Sequence[Tensor]) -> None:
         self.b, self.segment, self.length = b, segment, length
+        self._uses = Stack(segment.layers, []).uses()
         self._lanes = windows[0]
         self._rows = dict(zip(segment.inputs, windows))
         self._planes: dict[Layer, Tensor] = {}
@@ -41,7 +42,12 @@ class Body:
 
     def planes(self, layer: Layer) -> Tensor:
         if layer not in self._planes:
-            self._planes[layer] = self._op("transpose", self._rows[layer], axes=(0, 3, 1, 2))
+            planes = self._op("transpose", self._rows[layer], axes=(0, 3, 1, 2))
+            if self._uses[layer] > 1 and not layer.channels % SMALL_BLOCK:
+                # Through a filter that changes nothing, it takes on the convolutions' layout once for all its readers.
+                ones = self.b.constant(np.ones((layer.channels, 1, 1, 1), FLOAT32))
+                planes = self._convolution([planes, ones], num_group=layer.channels)
+            self._planes[layer] = planes
         return self._planes[layer]
 
     def _add(self, layer: Layer) -> None:

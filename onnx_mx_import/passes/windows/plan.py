@@ -26,7 +26,7 @@ LONGEST_SEGMENT = 160  # layers; keeps planning linear
 MULTIPLY_ADD = 0.025
 TOUCH = 0.4  # reading or writing one value
 HAND_OVER = 1.5  # moving one value into or out of a segment
-OPERATOR_CALL = 25_000
+OPERATOR_CALL = 15_000
 SEGMENT_CALL = 500_000
 
 Choice = tuple[int, int, int]  # a segment's window, lanes and shortest window
