@@ -7,7 +7,7 @@ import numpy as np
 from op_translations.core import Builder, Dims, InvalidModelError, Tensor, dims, dtypes, translates
 from op_translations.core.dtypes import FLOAT32, FLOAT64, INT64
 
-_VALUE_DTYPES = {"float": FLOAT32, "floats": FLOAT32, "int": INT64, "ints": INT64, "string": object, "strings": object}
+_VALUE_DTYPES: dict[str, Any] = {"float": FLOAT32, "int": INT64, "string": object}
 
 
 @translates("Constant")
@@ -15,7 +15,7 @@ def constant(b: Builder, **attributes: Any) -> Tensor:
     if len(attributes) != 1:
         raise InvalidModelError("it must have exactly one attribute")
     ((name, value),) = attributes.items()
-    return b.constant(value, _VALUE_DTYPES.get(name.removeprefix("value_")))
+    return b.stored(np.asarray(value, _VALUE_DTYPES.get(name.removeprefix("value_").removesuffix("s"))))
 
 
 @translates("Identity", handles_empty=True)

@@ -205,3 +205,19 @@ def test_one_variable_in_several_slots_of_batch_norm():
     model = make_model(nodes, {"x": ("f", ["n", 8, 3, 3])}, ["y"], weights)
     for trainable in False, True:
         check_model(model, {"x": random_array(RNG, (2, 8, 3, 3))}, trainable=trainable)
+
+
+def test_a_weight_that_layers_share_is_stored_once():
+    nodes = [make_node("MatMul", [f"h{layer}", "w"], [f"h{layer + 1}"]) for layer in range(3)]
+    model = make_model(nodes, {"h0": ("f", ["n", 8])}, ["h3"], {"w": random_array(RNG, (8, 8))})
+    assert list(check_model(model, {"h0": random_array(RNG, (2, 8))}).arg_params) == ["w_1"]
+
+
+def test_a_small_file_that_folds_to_many_large_constants_is_refused():
+    nodes = []
+    for step in range(2000):
+        nodes.append(make_node("Slice", ["table", f"start{step}", "end"], [f"c{step}"]))
+        nodes.append(make_node("Concat", [f"h{step}", f"c{step}"], [f"h{step + 1}"], axis=0))
+    constants = {f"start{step}": [step] for step in range(2000)} | {"table": np.ones(2**20, "f"), "end": [2**20]}
+    with pytest.raises(UnsupportedError, match="1 GiB more"):
+        onnx_mx_import.convert(make_model(nodes, {"h0": ("f", ["n"])}, ["h2000"], constants))

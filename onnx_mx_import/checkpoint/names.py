@@ -39,7 +39,7 @@ class Names:
             return name if len(x.node.outputs) == 1 else f"{name}_{x.node.outputs.index(x)}"
         key = identity(x)
         if key not in self._given:
-            wanted = x.name or ("weight" if x.is_weight else "item" if x.node else "constant")
+            wanted = x.name or x.source or ("weight" if x.is_weight else "item" if x.node else "constant")
             self._given[key] = self._claim(wanted, True, exact=bool(x.name))
         return self._given[key]
 

@@ -16,6 +16,7 @@ from onnx_mx_import.loading.tensors import TensorReader
 from op_translations.core.errors import InvalidModelError
 
 _TORCH_KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
+_FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 # Exporters put these on dims that have nothing to do with each other.
 _UNNAMED_DIMS = {"", "?", "-1", "None"}
 _ATTRIBUTE_FIELDS = {
@@ -69,6 +70,8 @@ class ProtoReader:
                 for entry in info.metadata_props:
                     if entry.key == _TORCH_KIND:
                         graph.is_parameter[info.name] = entry.value == "PARAMETER"
+                    elif entry.key == _FOLDED_FROM:  # the sources are gone, and only their names remain
+                        graph.is_parameter[info.name] = "weight" in entry.value or "bias" in entry.value
         put_in_order(graph)
         return graph
 

@@ -54,7 +54,7 @@ class GraphBody:
         if self._walker.body_walks > _MAX_BODY_WALKS:
             raise UnsupportedError("its loops and branches are too many and too deeply nested", "flatten them.")
         values = {name: self._frame.values[name] for name in graph.captured}
-        values |= {name: self._walker.b.constant(array) for name, array in graph.initializers.items()}
+        values |= {name: self._walker.b.stored(array) for name, array in graph.initializers.items()}
         values |= {info.name: x for info, x in zip(graph.inputs, inputs)}
         return self._walker.run(graph, replace(self._frame, values=values, is_main=False))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from op_translations.core import Builder
 
 _TAKE_WEIGHTS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "RNN")
 _REARRANGE = ("Expand", "Tile", "Reshape", "Unsqueeze", "Transpose", "Slice", "Cast")
+_ATTRIBUTE_PATH = re.compile(r"[a-z][\w.]*")  # unlike "onnx::Conv_12" or "12", which a tool has folded
 
 
 def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
@@ -19,13 +21,13 @@ def bind_initializers(b: Builder, graph: Graph) -> tuple[Graph, dict[str, Any]]:
     filters = _fixed_filters(graph) if b.producer == "pytorch" else set()
     values = {}
     for name, array in graph.initializers.items():
-        # An exporter that marks its parameters leaves unmarked both its constants and the weights that it folded.
+        # An exporter that marks its parameters may leave unmarked both its constants and weights that it folded.
         by_use = name in in_weight_slot if graph.is_parameter else array.ndim > 0 and name not in filters
         is_weight = array.dtype.kind == "f" and array.size > 0 and graph.is_parameter.get(name, by_use)
         if is_weight and b.trainable:
             values[name] = b.hold(b.parameter(name, array))
         else:
-            values[name] = b.constant(array)
+            values[name] = b.stored(array)
             values[name].name, values[name].is_weight = name, is_weight
     return graph, values
 
@@ -41,8 +43,7 @@ def _fixed_filters(graph: Graph) -> set[str]:
             continue
         elif node.op_type in _REARRANGE or node.op_type in ("Mul", "Div") and literals.issuperset(node.inputs[1:]):
             kernels.update(node.inputs[:1])
-    # What the exporter folded has a name such as "onnx::Conv_12" or, in old versions, "12".
-    return {name for name in kernels if not ("weight" in name or name.startswith("onnx::") or name.isdigit())}
+    return {name for name in kernels if _ATTRIBUTE_PATH.fullmatch(name) and "weight" not in name}
 
 
 def _restore_duplicates(graph: Graph) -> Graph:

@@ -27,6 +27,7 @@ MAX_DIMS_CONTENT = 64  # elements in a tensor of dim expressions
 _FREE_GROWTH = 2**12  # bytes by which any fold may grow
 _FOLD_GROWTH = 2**23  # past this, MXNet computes the constant on each call
 _TOTAL_GROWTH = 2**28
+_COPIES = 8  # of the model's own constants, which folding and passes may make
 _SMALL = 16  # elements; equal constants this small count as one
 
 # Operators that only move elements about. They fold on dim expressions too, in any dtype.
@@ -34,6 +35,7 @@ MOVES = frozenset(
     ("Reshape", "reshape_like", "transpose", "SwapAxis", "Concat", "slice", "slice_axis", "slice_like", "take")
     + ("reverse", "tile", "repeat", "broadcast_to", "broadcast_like", "null")
 )
+_VIEWS = ("Reshape", "transpose")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,8 @@ class Emitter:
         self.live: Tensor | None = None  # see checks.only_if
         self.copies = 1  # how often the loops being unrolled repeat the current node
         self._growth = 0
+        self._kept: set[Tensor] = set()  # the large constants that nodes read
+        self._allowance = MAX_GENERATED_BYTES // 4  # for the elements of more such constants
         self._b = cast("Builder", self)
 
     def constant(self, value: Any, dtype: Any = None) -> Tensor:
@@ -65,6 +69,11 @@ class Emitter:
             with np.errstate(all="ignore"):
                 array = array.astype(FLOAT32 if dtype == FLOAT16 else dtype)
         return Tensor(self._b, dtype, array.shape, value=array)
+
+    def stored(self, array: np.ndarray) -> Tensor:
+        """A constant from the model's file."""
+        self._allowance += _COPIES * array.size
+        return self.constant(array)
 
     def from_dims(self, content: Any, dtype: Any = np.int64) -> Tensor:
         """A tensor whose content is a dim, or a list or object array of them."""
@@ -112,13 +121,17 @@ class Emitter:
         if 0 in shape:
             return self.empty(tuple(1 if dim is None else dim for dim in shape), dtype)
         _check_shape(shape)
+        if fold and name in _VIEWS and inputs[0].value is not None:
+            # A weight that several layers share stays one tensor.
+            key = (name, repr(attrs), shape, inputs[0])
+            return self.once(key, lambda: cast(Tensor, self._fold(name, inputs, shape, dtype, fold)))
         if fold and (folded := self._fold(name, inputs, shape, dtype, fold)) is not None:
             return folded
         held_inputs = [self.materialize(x) for x in inputs]
         if is_random_op(name) or name == "Dropout":
             return self.node(name, held_inputs, [(shape, dtype)], attrs, varies=True).outputs[0]
-        key = (name, repr(attrs), shape, dtype, *map(identity, held_inputs))
-        return self.once(key, lambda: self.node(name, held_inputs, [(shape, dtype)], attrs).outputs[0])
+        signature = (name, repr(attrs), shape, dtype, *map(identity, held_inputs))
+        return self.once(signature, lambda: self.node(name, held_inputs, [(shape, dtype)], attrs).outputs[0])
 
     def node(
         self,
@@ -132,6 +145,9 @@ class Emitter:
     ) -> Node:
         """A new node with any number of outputs, each given as (shape, dtype)."""
         held_inputs = [self.materialize(x) for x in inputs]
+        for x in held_inputs:
+            if x.value is not None and x.value.size > _SMALL and x not in self._kept:
+                self._keep(x, x.value.size)
         varies = varies or bool(subgraphs) or any(x.varies for x in held_inputs)
         node = Node(name, attrs or {}, held_inputs, self.scope, self.call.description, varies, subgraphs=subgraphs)
         for shape, dtype in results:
@@ -186,6 +202,15 @@ class Emitter:
         finally:
             self.scope = outer
 
+    def _keep(self, x: Tensor, size: int) -> None:
+        self._kept.add(x)
+        self._allowance -= size
+        if self._allowance < 0:
+            raise UnsupportedError(
+                f"the constants that the model computes take 1 GiB more than {_COPIES} times those that it stores",
+                "store them as initializers, or compute them from an input.",
+            )
+
     def _settle(self, dim: Dim | None, tensor: Tensor, axis: int) -> Dim:
         if dim is None or dims.is_unwieldy(dim) and not dims.may_be_empty(dim):
             symbol = Symbol(axis=axis)
@@ -222,6 +247,7 @@ class Emitter:
         with np.errstate(all="ignore"):
             result = self.constant(np.reshape(fold(*values), cast("tuple[int]", shape)), dtype)
         result.is_weight = result.is_float and any(x.is_weight for x in inputs)
+        result.source = next((x.name or x.source for x in inputs if x.is_weight), "")
         return result
 
 

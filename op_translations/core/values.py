@@ -36,6 +36,7 @@ class Tensor:
     dims: np.ndarray | None = field(default=None, repr=False)  # an object array of dim expressions
     name: str = ""
     is_weight: bool = False  # a parameter that training may move, or a constant folded from one
+    source: str = ""  # the name of the weight that it is folded from
 
     __array_ufunc__ = None  # so that `array * tensor` comes here
 
