@@ -58,7 +58,7 @@ class Emitter:
         self.copies = 1  # how often the loops being unrolled repeat the current node
         self._growth = 0
         self._kept: set[Tensor] = set()  # the large constants that nodes read
-        self._allowance = MAX_GENERATED_BYTES // 4  # for the elements of more such constants
+        self._stored = self._kept_size = 0  # elements in the file's constants, and in those
         self._b = cast("Builder", self)
 
     def constant(self, value: Any, dtype: Any = None) -> Tensor:
@@ -72,7 +72,7 @@ class Emitter:
 
     def stored(self, array: np.ndarray) -> Tensor:
         """A constant from the model's file."""
-        self._allowance += _COPIES * array.size
+        self._stored += array.size
         return self.constant(array)
 
     def from_dims(self, content: Any, dtype: Any = np.int64) -> Tensor:
@@ -156,6 +156,8 @@ class Emitter:
             tensor = Tensor(self._b, dtype, (), node)
             tensor.shape = tuple(self._settle(dim, tensor, axis) for axis, dim in enumerate(shape))
             node.outputs.append(tensor)
+            if not varies:
+                self._check_generated(tensor)
         return node
 
     def materialize(self, x: Tensor) -> Tensor:
@@ -202,10 +204,18 @@ class Emitter:
         finally:
             self.scope = outer
 
+    def _check_generated(self, x: Tensor) -> None:
+        size = x.size
+        if isinstance(size, int) and (excess := (size - self._stored) * x.dtype.itemsize) > MAX_GENERATED_BYTES:
+            raise UnsupportedError(
+                f"it would make a constant of {excess / 2**30:.1f} GiB from small ones; the limit is 1 GiB",
+                "check its shape arguments, or store the tensor as an initializer.",
+            )
+
     def _keep(self, x: Tensor, size: int) -> None:
         self._kept.add(x)
-        self._allowance -= size
-        if self._allowance < 0:
+        self._kept_size += size
+        if 4 * (self._kept_size - _COPIES * self._stored) > MAX_GENERATED_BYTES:
             raise UnsupportedError(
                 f"the constants that the model computes take 1 GiB more than {_COPIES} times those that it stores",
                 "store them as initializers, or compute them from an input.",
@@ -233,11 +243,6 @@ class Emitter:
             return self.from_dims(np.reshape(fold(*map(content, inputs)), cast("tuple[int]", shape)), dtype)
         values = [cast(np.ndarray, x.value) for x in inputs]
         growth = (size - sum({id(value): value.size for value in values}.values())) * dtype.itemsize
-        if growth > MAX_GENERATED_BYTES:
-            raise UnsupportedError(
-                f"it would make a constant of {growth / 2**30:.1f} GiB from small ones; the limit is 1 GiB",
-                "check its shape arguments, or store the tensor as an initializer.",
-            )
         if growth > _FREE_GROWTH:
             if growth > _FOLD_GROWTH or self._growth + growth > _TOTAL_GROWTH:
                 return None
