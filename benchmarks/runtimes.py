@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .subjects import Feed, torch_model
+from .subjects import VOCODERS, Feed, torch_model
 
 Run = Callable[[Feed], np.ndarray]
 
@@ -85,10 +85,10 @@ def count_operations(name: str, feed: Feed) -> int:
     from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.utils.flop_counter import FlopCounterMode
 
-    with torch.device("meta"):
+    # The meta device computes nothing, but a transformer reads the values of its mask.
+    with torch.device("meta" if name in VOCODERS else "cpu") as device:
         model = torch_model(name)
-    # Without the mask, whose values a model on the meta device cannot read.
-    inputs = [torch.from_numpy(x).to("meta") for key, x in feed.items() if "mask" not in key and "type" not in key]
+    inputs = [torch.from_numpy(x).to(device) for x in feed.values()]
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         model(*inputs)
     return counter.get_total_flops()
