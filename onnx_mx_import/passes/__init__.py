@@ -9,7 +9,7 @@ from onnx_mx_import.passes.layout_safety import (
     restore_layout_before_reshapes,
     restore_layout_of_gradients,
 )
-from onnx_mx_import.passes.loop_memory import isolate_convolutions
+from onnx_mx_import.passes.loop_memory import isolate_layouts
 from onnx_mx_import.passes.mxnet_2 import widen_conditions
 from onnx_mx_import.passes.optimizing import optimize_graph
 from onnx_mx_import.symbol_graph import SymbolGraph
@@ -22,7 +22,7 @@ def finish_graph(graph: SymbolGraph) -> None:
     finish_inputs(graph)
     refuse_bind(graph)
     finish_outputs(graph)
-    isolate_convolutions(graph)
+    isolate_layouts(graph)
     separate_shared_variables(graph)
     if graph.b.trainable:
         freeze_constants(graph)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 
 from onnx_mx_import.symbol_graph import SymbolGraph
+from op_translations.core import dims
 from op_translations.core.builder import Builder
+from op_translations.core.dtypes import FLOAT32, held
 from op_translations.core.values import Node, Tensor
 
 from .editing import Readers, apply, rewrite
@@ -17,11 +19,23 @@ PLAIN = frozenset(("FullyConnected", "dot", "batch_dot", "transpose", "Reshape",
 SHORTEST_ROW = 64
 
 
-def blocked_tensors(nodes: Iterable[Node], sources: Container[str] = CONVOLUTIONS) -> set[Tensor]:
+def has_own_layout(node: Node) -> bool:
+    """Whether oneDNN may choose another layout for the result, though the inputs have the ordinary one."""
+    if node.op != "Concat":
+        return node.op in CONVOLUTIONS
+    first, axis = node.inputs[0], node.attrs["dim"]
+    # It orders the result's axes by the first input's strides, which tie where an axis has one entry.
+    return (
+        held(first.dtype) == FLOAT32 and first.rank in (2, 4) and axis != 0 and not dims.at_least(first.shape[axis], 2)
+    )
+
+
+def blocked_tensors(nodes: Iterable[Node], sources: Container[str] = ()) -> set[Tensor]:
     """Those that may be in oneDNN's layout."""
     blocked: set[Tensor] = set()
     for node in nodes:
-        if node.op in sources or (node.op not in PLAIN and not blocked.isdisjoint(node.inputs)):
+        passes_on = node.op not in PLAIN and not blocked.isdisjoint(node.inputs)
+        if passes_on or node.op in sources or has_own_layout(node):
             blocked.update(node.outputs)
     return blocked
 

@@ -91,6 +91,14 @@ def test_attention_with_rows_that_are_masked_out_or_not_numbers(guarded, time):
     assert "temperature" not in softmax["attrs"] and not operators(checkpoint)["_npi_where"]
 
 
+def test_scores_that_may_have_another_layout_keep_the_safe_softmax():
+    net = Net(sink=("batch", 2, "time", 1), x=("batch", 2, "time", 7), v=("batch", 2, 8, 4))
+    checkpoint = check_model(
+        net.model(net.MatMul(net.Softmax(net.Concat("sink", "x", axis=3)), "v")), net.feed(batch=2, time=3)
+    )
+    assert "temperature" in checkpoint.symbol_json
+
+
 def test_a_mask_of_zeros_goes():
     net, output = attention(False, mask=False)
     assert not check(net, output)["broadcast_add"]

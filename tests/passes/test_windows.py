@@ -104,6 +104,13 @@ def test_a_convolution_beside_a_loop_gets_a_loop_of_its_own():
     assert is_windowed(checkpoint) and operators(checkpoint)["_foreach"] > len(loops(checkpoint))
 
 
+def test_so_does_a_join_that_chooses_its_own_layout():
+    net = Net(x=("batch", 16, "time"), y=("batch", 1, 4, 5))
+    model = net.model(net.conv(net.conv("x", 16, 16, 3), 16, 16, 3), net.Concat("y", net.Neg("y"), "y", axis=1))
+    checkpoint = check_model(model, net.feed(batch=2, time=11))
+    assert operators(checkpoint)["_foreach"] > len(loops(checkpoint))
+
+
 def test_a_signal_too_short_to_reflect_stops_the_run():
     net = Net(x=(1, 16, "time"))
     model = net.model(net.conv(net.pad(net.conv("x", 16, 16, 1), 3, 3, "reflect"), 16, 16, 7))
