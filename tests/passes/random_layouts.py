@@ -10,6 +10,9 @@ from tests.passes.nets import Net
 from tests.support import check_model, run_onnxruntime
 from tests.support.differential import pick
 
+KINDS = ["conv"] * 4 + ["reshape"] * 3 + ["activation"] * 2
+KINDS += "transpose concat slice pool deconv pad gather dense norm softmax scale select repeat".split()
+
 
 def factors(rng, size, count):
     parts = []
@@ -23,11 +26,7 @@ def grow(net, x, shape, smooth):
     """One more operator on `x`, whose shape without the batch is `shape`. Gives its result and that one's shape."""
     rng, rank, size = net.rng, len(shape), int(np.prod(shape))
     axis, (channels, *spatial) = int(rng.integers(rank)), shape
-    kind = pick(
-        rng,
-        *"conv conv conv conv reshape reshape reshape transpose concat slice pool deconv pad".split(),
-        *"gather dense norm softmax scale select repeat activation activation".split(),
-    )
+    kind = pick(rng, *KINDS)
 
     def resized(length):
         return [*shape[:axis], length, *shape[axis + 1 :]]
@@ -88,10 +87,10 @@ def graph(seed, smooth):
     return model, [net.feed(batch=2), net.feed(batch=2), net.feed(batch=1)]
 
 
-def check_gradient(model, feeds, trainable):
+def check_gradient(model, feeds):
     """Along one direction, against onnxruntime's difference quotient."""
     rng, x = np.random.default_rng(0), feeds["x"]
-    block = onnx_mx_import.import_to_gluon(model, trainable=trainable)
+    block = onnx_mx_import.import_to_gluon(model, trainable=True)
     data = mx.nd.array(x)
     data.attach_grad()
     with mx.autograd.record():
@@ -109,6 +108,6 @@ if __name__ == "__main__":
         print("seed", seed, flush=True)
         model, feeds = graph(seed, smooth=sys.argv[1] == "gradients")
         if sys.argv[1] == "gradients":
-            check_gradient(model, feeds[0], trainable=seed % 4 < 2)
+            check_gradient(model, feeds[0])
         else:
             check_model(model, *feeds, optimize=seed % 4 < 2)

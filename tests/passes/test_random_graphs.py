@@ -7,13 +7,16 @@ from pathlib import Path
 
 import pytest
 
+KINDS = [("random_nets", "stack", 20), ("random_nets", "mesh", 60)]
+KINDS += [("random_layouts", "values", 40), ("random_layouts", "gradients", 30)]
+
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("kind, count", [("stack", 20), ("mesh", 60)])
-def test_random_graphs_match_onnxruntime(kind, count, threads):
+@pytest.mark.parametrize("module, kind, count", KINDS)
+def test_random_graphs_match_onnxruntime(module, kind, count, threads):
     seeds = [str(count * (threads - 1)), str(count * threads)]
     run = subprocess.run(
-        [sys.executable, "-m", "tests.passes.random_nets", kind, *seeds],
+        [sys.executable, "-m", f"tests.passes.{module}", kind, *seeds],
         cwd=Path(__file__).parents[2],
         env=os.environ | {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "passive"},
         capture_output=True,
