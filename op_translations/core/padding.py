@@ -32,7 +32,8 @@ def pad_axis(
         kept = size + min(before, 0) + min(after, 0)
         if dims.at_least(kept, 1) or kept == 0 and mode == "constant":
             x = b.narrow(x, axis, max(-before, 0), kept)
-            if (borders := _borders(b, x, axis, max(before, 0), max(after, 0), mode, fill)) is not None:
+            before, after = max(before, 0), max(after, 0)
+            if (borders := _borders(b, x, axis, before, after, mode, fill)) is not None:
                 return b.concat([borders[0], x, borders[1]], axis) if total != 0 else x
     return _pad_by_index(b, x, axis, before, b.extent(total), after, mode, fill)
 

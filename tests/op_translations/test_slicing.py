@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import random_array
+from tests.support import check_node, random_array
 from tests.support.differential import check_random_nodes, pick, random_shape
 
 DTYPES = "float32", "float32", "int64", "float64", "uint8", "bool", "int32", "float16"
@@ -64,3 +64,7 @@ def random_trilu(rng):
 )
 def test_random_nodes(make, count):
     check_random_nodes(make, count)
+
+
+def test_wrapping_further_than_what_a_crop_leaves():
+    check_node("Pad", [np.arange(9, dtype="f"), np.int64([8, -2])], constants=[1], mode="wrap")
