@@ -75,7 +75,7 @@ def measure(subject: Subject, budget: float, bfloat16: bool) -> Result:
         }
         for scenario, sizes in SCENARIOS.items():
             frames = math.prod(sizes[0]) if subject.has_length else 250 * sizes[0][0]
-            applies = subject.has_length or scenario == "batch 8"
+            applies = sizes[0][1] <= subject.longest if subject.has_length else scenario == "batch 8"
             if applies and frames * per_frame["onnxruntime"] < LONGEST_CALL * budget:
                 result.speed[scenario] = _speed(list(_rounds(subject, workers, sizes, budget / 4)))
     if subject.name != "piper":

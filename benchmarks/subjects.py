@@ -41,6 +41,11 @@ class Subject:
     def has_length(self) -> bool:
         return self.name not in ("resnet50", "vit")
 
+    @property
+    def longest(self) -> float:
+        """A transformer's table of positions ends here."""
+        return 512 if self.name in ("minilm", "gpt2") else np.inf
+
 
 def prepare(name: str, folder: Path) -> Subject:
     """Exports or downloads the model, unless the folder has it."""

@@ -11,6 +11,7 @@ from onnx_mx_import.mxnet_runtime import import_mxnet, to_mxnet
 
 from .engine_fusion import drop_barriers
 from .engine_graph import Entry, parse
+from .engine_pool import Pool
 from .engine_settings import apply_settings
 from .engine_steps import make_steps
 from .engine_windows import expose_loops
@@ -25,7 +26,8 @@ class Engine:
         self._inputs = {x.name: Entry(x) for x in variables if x.name not in params}
         self._outputs = expose_loops(drop_barriers(outputs))
         shapes_repeat = all(isinstance(dim, int) for x in checkpoint.signature.inputs for dim in x.shape[1:])
-        self._steps = make_steps(import_mxnet(), self._outputs, self._weights, shapes_repeat)
+        self._pool = Pool(import_mxnet())
+        self._steps = make_steps(import_mxnet(), self._outputs, self._weights, self._pool, shapes_repeat)
         self._last_reader = {entry: step for step in self._steps for entry in step.inputs if entry not in self._outputs}
 
     def run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
@@ -36,4 +38,5 @@ class Engine:
             for entry in step.inputs:
                 if self._last_reader.get(entry) is step:
                     values.pop(entry, None)
+                    self._pool.release(entry)
         return [values[entry].asnumpy() for entry in self._outputs]

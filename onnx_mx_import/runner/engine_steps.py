@@ -9,6 +9,7 @@ from onnx_mx_import.passes.windows.reach import Windowing
 
 from .engine_fusion import fuse
 from .engine_graph import Entry, operators_behind, readers
+from .engine_pool import Pool
 from .engine_program import Program
 from .engine_windows import WindowLoop
 
@@ -21,7 +22,9 @@ UNPLANNED = frozenset(
 )
 
 
-def make_steps(mx: Any, outputs: Sequence[Entry], weights: Mapping[Entry, Any], shapes_repeat: bool) -> list[Step]:
+def make_steps(
+    mx: Any, outputs: Sequence[Entry], weights: Mapping[Entry, Any], pool: Pool, shapes_repeat: bool
+) -> list[Step]:
     """`shapes_repeat` says that calls tend to have the same shapes. Fusion pays only then, as it redoes its set-up."""
     operators = operators_behind(outputs)
     if shapes_repeat and not any(x.op in UNPLANNED and Windowing.ATTRIBUTE not in x.attrs for x in operators):
@@ -42,7 +45,7 @@ def make_steps(mx: Any, outputs: Sequence[Entry], weights: Mapping[Entry, Any], 
 
     for operator in operators:
         if Windowing.ATTRIBUTE in operator.attrs:
-            loop = WindowLoop(mx, operator, weights)
+            loop = WindowLoop(mx, operator, weights, pool)
             compute(loop.inputs)
             steps.append(loop)
             ready.update(loop.outputs)

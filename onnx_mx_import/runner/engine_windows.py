@@ -11,6 +11,7 @@ from onnx_mx_import.passes.windows.reach import Windowing
 
 from .engine_body import Body
 from .engine_graph import Entry, Operator, numbers, readers, redirect
+from .engine_pool import Pool
 from .engine_settings import thread_count
 
 MOST_LANES = 8
@@ -55,8 +56,8 @@ def cover(length: int, sizes: Sequence[int], overlap: int) -> list[tuple[int, in
 
 
 class WindowLoop:
-    def __init__(self, mx: Any, loop: Operator, weights: Mapping[Entry, Any]) -> None:
-        self._mx, self._loop, self._weights = mx, loop, weights
+    def __init__(self, mx: Any, loop: Operator, weights: Mapping[Entry, Any], pool: Pool) -> None:
+        self._mx, self._loop, self._weights, self._pool = mx, loop, weights, pool
         self._plan = Windowing.from_text(loop.attrs[Windowing.ATTRIBUTE])
         self._bodies: dict[int, Body] = {}  # by the samples that they take
         self.inputs = loop.inputs[: len(numbers(loop.attrs["in_data_locs"]))]
@@ -69,7 +70,7 @@ class WindowLoop:
             self._set_up([table.shape[1] for table in tables])
         windows = cover(length, list(self._bodies), self._plan.overlap)
         totals = [reach.rate * length + reach.extra for reach in self._plan.reaches]
-        joined = [self._mx.nd.empty((batch * total, size)) for total, size in zip(totals, self._plan.channels)]
+        joined = [self._pool.lend(y, batch * n, size) for y, n, size in zip(self.outputs, totals, self._plan.channels)]
         for entry in range(batch):
             done = [0] * len(totals)
             for start, size in windows:
