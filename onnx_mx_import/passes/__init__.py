@@ -11,6 +11,7 @@ from onnx_mx_import.passes.layout_safety import (
 )
 from onnx_mx_import.passes.loop_memory import isolate_layouts
 from onnx_mx_import.passes.mxnet_2 import widen_conditions
+from onnx_mx_import.passes.nan_safety import stop_before_nan_is_lost
 from onnx_mx_import.passes.optimizing import optimize_graph
 from onnx_mx_import.symbol_graph import SymbolGraph
 
@@ -20,6 +21,7 @@ __all__ = ["finish_graph", "optimize_graph"]
 def finish_graph(graph: SymbolGraph) -> None:
     """The passes without which stock MXNet would fail or be wrong."""
     finish_inputs(graph)
+    stop_before_nan_is_lost(graph)
     refuse_bind(graph)
     finish_outputs(graph)
     isolate_layouts(graph)

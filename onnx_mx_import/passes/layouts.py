@@ -53,7 +53,7 @@ def use_onednn_operators(graph: SymbolGraph) -> None:
     def activation(b: Builder, readers: Readers, node: Node) -> Tensor | None:
         x = node.inputs[0]
         if node.op == "relu":
-            pays = x in blocked and x.rank == 4
+            pays = x in blocked and x.rank == 4 and not node.scope.parent  # nan_safety guards only the main graph
         else:
             pays = x.rank <= 4 and any(isinstance(dim, int) and dim >= SHORTEST_ROW for dim in x.shape)
         return replace(b, node, "Activation", act_type=node.op) if pays and x.varies else None

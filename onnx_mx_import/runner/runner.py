@@ -35,24 +35,23 @@ class Runner:
     def run(self, inputs: Mapping[str, Any]) -> list[np.ndarray]:
         """The outputs in ONNX's order, with its shapes and dtypes."""
         feeds = self.check_inputs(inputs)
-        exact = self._exact
-        if exact and all(feeds[x.name].shape == x.shape for x in exact.signature.inputs):
-            return exact.run(feeds)
         try:
             return self._execute(feeds)
         except RunError as error:
-            if not self._convert_again or all(isinstance(dim, int) for x in self.signature.inputs for dim in x.shape):
+            if not self._convert_again:
                 raise
             failure = error
         # With every size known, empty tensors fold away, and a size that the model cannot take is traced to its node.
-        try:
-            checkpoint = self._convert_again(input_shapes={name: array.shape for name, array in feeds.items()})
-        except Error as error:
-            raise RunError(f"The model cannot run on inputs of these shapes. {error}") from failure
-        exact = Runner(checkpoint)
-        results = exact.run(feeds)
-        self._exact = exact
-        return results
+        # Without the passes, their assumptions are gone too.
+        exact = self._exact
+        if not exact or any(feeds[x.name].shape != x.shape for x in exact.signature.inputs):
+            shapes = {name: array.shape for name, array in feeds.items()}
+            try:
+                checkpoint = self._convert_again(input_shapes=shapes, optimize=False, precision="float32")
+            except Error as error:
+                raise RunError(f"The model cannot run on inputs of these shapes. {error}") from failure
+            exact = self._exact = Runner(checkpoint)
+        return exact.run(feeds)
 
     def _execute(self, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
         arrays = {x.variable: np.atleast_1d(feeds[x.name]) for x in self.signature.inputs if x.variable}

@@ -1,6 +1,6 @@
 """Stands in for a processor with bfloat16."""
 
-from onnx_mx_import.runner.engine_graph import Entry, Operator, operators_behind, redirect
+from onnx_mx_import.runner.engine.graph import Entry, Operator, operators_behind, redirect
 
 
 def round_in_float32(mx, outputs, weights):

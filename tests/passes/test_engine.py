@@ -3,9 +3,9 @@ import json
 import pytest
 
 import onnx_mx_import
-from onnx_mx_import.runner.engine_fusion import fuse
-from onnx_mx_import.runner.engine_graph import operators_behind, parse
-from onnx_mx_import.runner.engine_windows import cover
+from onnx_mx_import.runner.engine.fusion import fuse
+from onnx_mx_import.runner.engine.graph import operators_behind, parse
+from onnx_mx_import.runner.engine.windows import cover
 from tests.passes.nets import Net
 
 

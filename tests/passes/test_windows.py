@@ -42,7 +42,7 @@ def test_every_length_from_one_past_the_largest_window(mode):
 
 @pytest.mark.parametrize("threads", [1, 3, 8])
 def test_the_engine_joins_any_number_of_lanes(threads, monkeypatch):
-    monkeypatch.setattr("onnx_mx_import.runner.engine_windows.thread_count", lambda: threads)
+    monkeypatch.setattr("onnx_mx_import.runner.engine.windows.thread_count", lambda: threads)
     net, model = vocoder("reflect")
     check_model(model, *(net.feed(batch=2, time=time) for time in range(1, 1700, 163)), ways=["load"])
 
@@ -191,10 +191,10 @@ def test_bfloat16_is_well_typed_and_close(monkeypatch):
     checkpoint = onnx_mx_import.convert(model, precision="bfloat16")
     assert mx.sym.load_json(checkpoint.symbol_json).infer_type()[1] == [np.float32]
 
-    monkeypatch.setattr("onnx_mx_import.runner.engine_precision.has_bfloat16", lambda: False)
+    monkeypatch.setattr("onnx_mx_import.runner.engine.precision.has_bfloat16", lambda: False)
     assert_close(onnx_mx_import.load(checkpoint).run(feed), expected)
 
-    monkeypatch.setattr("onnx_mx_import.runner.engine_body.settle_casts", round_in_float32)
+    monkeypatch.setattr("onnx_mx_import.runner.engine.body.settle_casts", round_in_float32)
     error = onnx_mx_import.load(checkpoint).run(feed)[0] - expected[0]
     assert 30 < 20 * np.log10(np.linalg.norm(expected[0]) / np.linalg.norm(error)) < 70
 

@@ -68,7 +68,7 @@ class Body:
         inputs = [self.planes(x) for x in layer.inputs]
         if layer.operand:
             inputs.append(self._weight(layer.operand, layer.operand.array.reshape(1, -1, 1, 1)))
-        if layer.op in ("relu", "sigmoid", "tanh"):
+        if layer.op in ("sigmoid", "tanh"):  # not "relu": oneDNN's turns NaN into 0
             return self._op("Activation", *inputs, act_type=layer.op)
         if layer.op == "slice_axis":
             begin, end = layer.attrs["begin"], layer.attrs["end"]

@@ -7,11 +7,11 @@ from typing import Any
 
 from onnx_mx_import.passes.windows.reach import Windowing
 
-from .engine_fusion import fuse
-from .engine_graph import Entry, operators_behind, readers
-from .engine_pool import Pool
-from .engine_program import Program
-from .engine_windows import WindowLoop
+from .fusion import fuse
+from .graph import Entry, operators_behind, readers
+from .pool import Pool
+from .program import Program
+from .windows import WindowLoop
 
 Step = Program | WindowLoop
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from onnx_mx_import.passes.fusion_safety import BARRIER
 
-from .engine_graph import Entry, Operator, extract, numbers, operators_behind, readers, redirect
+from .graph import Entry, Operator, extract, numbers, operators_behind, readers, redirect
 
 
 def drop_barriers(outputs: Sequence[Entry]) -> list[Entry]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from onnx_mx_import.passes.windows.reach import Windowing
 
-from .engine_body import Body
-from .engine_graph import Entry, Operator, numbers, readers, redirect
-from .engine_pool import Pool
-from .engine_settings import thread_count
+from .body import Body
+from .graph import Entry, Operator, numbers, readers, redirect
+from .pool import Pool
+from .settings import thread_count
 
 MOST_LANES = 8
 # What one more window costs, as a share of the largest one's work.

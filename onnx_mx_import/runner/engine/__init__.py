@@ -9,12 +9,12 @@ import numpy as np
 from onnx_mx_import.checkpoint import Checkpoint
 from onnx_mx_import.mxnet_runtime import import_mxnet, to_mxnet
 
-from .engine_fusion import drop_barriers
-from .engine_graph import Entry, parse
-from .engine_pool import Pool
-from .engine_settings import apply_settings
-from .engine_steps import make_steps
-from .engine_windows import expose_loops
+from .fusion import drop_barriers
+from .graph import Entry, parse
+from .pool import Pool
+from .settings import apply_settings
+from .steps import make_steps
+from .windows import expose_loops
 
 
 class Engine:

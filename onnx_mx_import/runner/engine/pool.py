@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .engine_graph import Entry
+from .graph import Entry
 
 
 class Pool:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from .engine_graph import Entry, extract
+from .graph import Entry, extract
 
 
 class Program:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .engine_graph import Entry, redirect
+from .graph import Entry, redirect
 
 
 @cache

@@ -10,10 +10,10 @@ import numpy as np
 from onnx_mx_import.mxnet_runtime import to_mxnet
 from onnx_mx_import.passes.windows.reach import Reach, Windowing
 
-from .engine_fusion import fuse
-from .engine_graph import Entry, Operator, numbers, parse
-from .engine_precision import settle_casts
-from .engine_program import Program
+from .fusion import fuse
+from .graph import Entry, Operator, numbers, parse
+from .precision import settle_casts
+from .program import Program
 
 # A fused convolution keeps its own copy of its weights for each size. A larger one gains too little for that.
 MOST_FUSED_WEIGHTS = 2**18
