@@ -1,6 +1,6 @@
-"""Keeps oneDNN's layout away from loops.
+"""Keeps oneDNN's layout away from nested graphs.
 
-`_foreach` checks and resets the layout of its inputs and outputs on the caller's thread, without waiting for earlier
+`_foreach` and `_CachedOp` check and reset the layout of their inputs and outputs without waiting for earlier
 operators. Where planned memory shares those arrays with a result in that layout that is still in use, values are lost.
 Inside a loop no memory is shared, so each operator that chooses a layout gets a one-step loop of its own.
 """
@@ -18,7 +18,7 @@ from .layouts import has_own_layout
 
 def isolate_layouts(graph: SymbolGraph) -> None:
     main = graph.b.scope
-    if any(node.op == "_foreach" and node.scope is main for node in graph.nodes()) and not graph.dynamic_cause():
+    if any(node.subgraphs and node.scope is main for node in graph.nodes()) and not graph.dynamic_cause():
         graph.rewrite(lambda b, node: _in_loop(b, node) if node.scope is main and has_own_layout(node) else None)
 
 

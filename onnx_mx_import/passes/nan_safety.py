@@ -32,7 +32,8 @@ def stop_before_nan_is_lost(graph: SymbolGraph) -> None:
 def _loses_nan(node: Node) -> bool:
     if node.op == "clip":
         return node.attrs["a_min"] == 0 and node.inputs[0].op in _FUSED_WITH_CLIP
-    return node.op == "Activation" and node.attrs["act_type"] == "relu"
+    # After a softmax it is there to do just that.
+    return node.op == "Activation" and node.attrs["act_type"] == "relu" and node.inputs[0].op != "softmax"
 
 
 def _finite(b: Builder, x: Tensor) -> Tensor:

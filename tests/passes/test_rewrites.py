@@ -114,3 +114,11 @@ def test_a_residual_block_keeps_the_layout_and_its_names():
     assert (found["Activation"], found["elemwise_add"]) == (3, 2)
     names = {node["name"] for node in json.loads(checkpoint.symbol_json)["nodes"]}
     assert names >= {*net.constants, *(node.output[0] for node in net.nodes)}
+
+
+def test_a_convolution_beside_a_solved_length_gets_a_loop_of_its_own():
+    """Left in the main graph, it races with the nested graph for their shared memory, and now and then loses."""
+    net = Net(x=("batch", 8, 4, 4), rows=("count",))
+    shape = net.Concat(net.Shape("rows"), [-1], axis=0)
+    checkpoint = check_model(net.model(net.Reshape(net.conv("x", 8, 8, 1, 1), shape)), net.feed(batch=3, count=4))
+    assert operators(checkpoint)["_CachedOp"] and not operators(checkpoint)["Convolution"]
