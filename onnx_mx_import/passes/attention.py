@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from onnx_mx_import.symbol_graph import SymbolGraph
+from op_translations.core import dims
 from op_translations.core.builder import Builder
+from op_translations.core.dtypes import FLOAT32
 from op_translations.core.values import Node, Tensor
 
 from .editing import Readers, Rule, apply, either_way, private, rewrite
@@ -20,7 +22,7 @@ def streamline_attention(graph: SymbolGraph) -> None:
     rules: dict[str, Rule] = {
         "_mul_scalar": _scale_queries,
         "_div_scalar": _scale_queries,
-        "broadcast_add": _without_idle_mask,
+        "broadcast_add": _without_mask,
         "softmax": partial(_vector_softmax, plain),
         "_npi_where": _zero_for_nan,
     }
@@ -35,10 +37,19 @@ def _scale_queries(b: Builder, readers: Readers, node: Node) -> Tensor | None:
     return b.matmul(queries * scale, keys) if isinstance(queries.shape[-1], int) and queries.node else None
 
 
-def _without_idle_mask(b: Builder, readers: Readers, add: Node) -> Tensor | None:
+def _without_mask(b: Builder, readers: Readers, add: Node) -> Tensor | None:
+    """A mask of zeros goes. One value for each key becomes one more feature of the keys, where the queries have a 1."""
     for scores, mask in either_way(add):
-        if private(readers, scores, "batch_dot") and scores.shape == add.outputs[0].shape and _uniform(mask) == 0:
+        if not (product := private(readers, scores, "batch_dot")) or scores.shape != add.outputs[0].shape:
+            continue
+        if _uniform(mask) == 0:
             return scores
+        queries, keys = product.inputs
+        is_by_key = mask.rank > 1 and mask.shape[-2:] == (1, keys.shape[-1]) and queries.shape[-2] != 1
+        is_plain = isinstance(queries.shape[-1], int) and not any(map(dims.may_be_empty, scores.shape))
+        if is_by_key and is_plain and not product.attrs:
+            ones, row = b.full(queries.shape_with(-1, 1), 1, FLOAT32), b.expand(mask, keys.shape_with(-2, 1))
+            return b.matmul(b.concat([queries, ones], -1), b.concat([keys, row], -2))
     return None
 
 

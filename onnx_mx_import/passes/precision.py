@@ -10,14 +10,14 @@ from op_translations.core.values import Node
 
 from .editing import apply
 from .windows.layers import BLOCK
-from .windows.reach import Windowing
+from .windows.marks import WINDOWING
 
 # A cast gives up oneDNN's layout, so what lies between two convolutions stays in bfloat16 where MXNet can do that.
 FOLLOWERS = ("Activation", "Concat", "elemwise_add")
 
 
 def use_bfloat16(graph: SymbolGraph) -> None:
-    bodies = {node.subgraphs[0].scope for node in graph.nodes() if Windowing.ATTRIBUTE in node.attrs}
+    bodies = {node.subgraphs[0].scope for node in graph.nodes() if WINDOWING in node.attrs}
     narrow: dict[Tensor, Tensor] = {}  # the bfloat16 twin of a float32 tensor
     computed: set[Tensor] = set()  # those that are cast up from their twins
 

@@ -40,6 +40,11 @@ def _check(b: Builder, failed: Tensor, reason: str, dtype: np.dtype) -> Tensor |
         failed &= b.live
     elif failed.value is not None and not b.scope.parent:
         raise InvalidModelError(reason)
+    # The first node to ask is the one at which the run would stop.
+    return b.once(("check", failed, reason, dtype), lambda: _read_out_of_range(b, failed, reason, dtype))
+
+
+def _read_out_of_range(b: Builder, failed: Tensor, reason: str, dtype: np.dtype) -> Tensor:
     message = f"{b.call.description}: {reason}"
     code = 10**6 + zlib.crc32(message.encode(errors="replace")) % 10**7
     index = b.reshape(b.cast(failed, INT32) * code, (1, 1))

@@ -37,6 +37,8 @@ def matmul(b: Builder, x: Tensor, y: Tensor) -> Tensor:
         return folded
     if not x.is_float:
         return b.reduce("sum", b.unsqueeze(x, -1) * b.unsqueeze(y, -3), [-2])
+    if 2 < y.rank <= x.rank and dims.product(y.shape[:-2]) == 1 != dims.product(batch) and not _is_fixed(y):
+        y = b.reshape(y, y.shape[-2:])  # or it would be copied for each matrix of x
     if y.rank > 2:
         x, y = (b.expand(z, (*batch, 1, 1)) for z in (x, y))
         result = b.op("batch_dot", [x, y], shape)

@@ -59,8 +59,11 @@ def _pad_by_index(
         return b.expand(fill, x.shape_with(axis, length))
     index = b.arange(length) - before
     if mode == "constant":
-        inside = b.reshape((index >= 0) & (index < dims.logical(size)), (length, *[1] * (x.rank - axis - 1)))
-        return b.where(inside, b.take(x, index, axis), fill)
+        inside = (index >= 0) & (index < dims.logical(size))
+        if any(map(dims.may_be_empty, x.shape)):
+            return b.where(b.reshape(inside, (length, *[1] * (x.rank - axis - 1))), b.take(x, index, axis), fill)
+        # `where` is several times as slow as joining one entry of the fill.
+        return b.take(b.concat([b.expand(fill, x.shape_with(axis, 1)), x], axis), b.where(inside, index + 1, 0), axis)
     first = dims.maximum(-before, 0)
     kept = size - first - dims.maximum(-after, 0)
     index = b.guard(index - first, b.from_dims(kept) < 1, "it leaves no entries to pad with")

@@ -3,7 +3,7 @@
 from onnx_mx_import.runner.engine.graph import Entry, Operator, operators_behind, redirect
 
 
-def round_in_float32(mx, outputs, weights):
+def round_in_float32(outputs):
     """In place of the engine's `settle_casts`: each operator computes in float32, and its result is rounded."""
     narrow = set()
     for x in operators_behind(outputs):

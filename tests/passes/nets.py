@@ -60,4 +60,4 @@ def operators(checkpoint):
 
 def is_windowed(checkpoint):
     found = operators(checkpoint)
-    return "__windows__" in checkpoint.symbol_json and not found["Convolution"] and not found["Deconvolution"]
+    return "__windowing__" in checkpoint.symbol_json and not found["Convolution"] and not found["Deconvolution"]

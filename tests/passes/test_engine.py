@@ -3,20 +3,21 @@ import json
 import pytest
 
 import onnx_mx_import
+from onnx_mx_import.runner.engine.cover import cover
 from onnx_mx_import.runner.engine.fusion import fuse
 from onnx_mx_import.runner.engine.graph import operators_behind, parse
-from onnx_mx_import.runner.engine.windows import cover
 from tests.passes.nets import Net
 
 
+@pytest.mark.parametrize("workers", [1, 2, 3])
 @pytest.mark.parametrize("sizes, overlap", [([192, 96, 48], 6), ([1000, 64], 40), ([32], 0), ([32], 31)])
-def test_windows_cover_the_signal_and_overlap_enough(sizes, overlap):
+def test_windows_cover_the_signal_and_overlap_enough(sizes, overlap, workers):
     for length in range(1, 1200):
-        windows = cover(length, sizes, overlap)
-        assert windows[0][0] == 0 and sum(windows[-1]) == length
-        assert all(size in sizes for _, size in windows) or length < sizes[-1]
-        for (start, size), (following, _) in zip(windows, windows[1:]):
-            assert 0 <= following <= start + size - overlap and start + size < length
+        windows = cover(length, sizes, overlap, workers)
+        assert windows[0].start == 0 and windows[-1].end == length
+        assert all(window.size in sizes for window in windows) or length < sizes[-1]
+        for window, following in zip(windows, windows[1:]):
+            assert 0 <= following.start <= window.end - overlap and following.covered == window.end < following.end
 
 
 @pytest.mark.parametrize("read_twice, expected", [(False, {"with_sum", "with_postsum_act"}), (True, {"with_sum"})])

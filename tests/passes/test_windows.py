@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import onnx_mx_import
-from onnx_mx_import.passes.windows.reach import Windowing
+from onnx_mx_import.passes.windows.marks import WINDOWING
 from op_translations.core.errors import RunError
 from tests.passes.bfloat16 import round_in_float32
 from tests.passes.nets import Net, is_windowed, operators
@@ -30,7 +30,7 @@ def vocoder(mode="constant"):
 
 def loops(checkpoint):
     nodes = json.loads(checkpoint.symbol_json)["nodes"]
-    return [node for node in nodes if Windowing.ATTRIBUTE in node.get("attrs", {})]
+    return [node for node in nodes if WINDOWING in node.get("attrs", {})]
 
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge"])
@@ -41,8 +41,8 @@ def test_every_length_from_one_past_the_largest_window(mode):
 
 
 @pytest.mark.parametrize("threads", [1, 3, 8])
-def test_the_engine_joins_any_number_of_lanes(threads, monkeypatch):
-    monkeypatch.setattr("onnx_mx_import.runner.engine.windows.thread_count", lambda: threads)
+def test_the_engine_shares_windows_among_any_number_of_workers(threads, monkeypatch):
+    monkeypatch.setattr("onnx_mx_import.runner.engine.crew.thread_count", lambda: threads)
     net, model = vocoder("reflect")
     check_model(model, *(net.feed(batch=2, time=time) for time in range(1, 1700, 163)), ways=["load"])
 

@@ -1,7 +1,8 @@
 """The MXNet nodes that run a segment on a few windows side by side, the lanes.
 
 Windows arrive and leave as rows, (1, lanes, time, channels), which are cheap to gather and to join. Convolutions work
-on planes, (1, channels, lanes, time). Fusion never looks inside a loop, so its traps do not apply here.
+on planes, (1, channels, time, lanes): along that axis oneDNN pads for free on every processor, and sets up quickly.
+Fusion never looks inside a loop, so its traps do not apply here.
 """
 
 from __future__ import annotations
@@ -19,10 +20,8 @@ from op_translations.core.dtypes import FLOAT32, INT32
 from op_translations.core.values import Tensor
 
 from .layers import BLOCK, SMALL_BLOCK, Conv, Interleave, Layer, Pad, Pointwise, Scale, Stack, Weight
+from .marks import BORDER, PRODUCT, TO_PLANES, TO_ROWS, ZEROS
 from .plan import Segment
-
-# With AVX2, a convolution that pads by more than this falls back to a slow kernel.
-NATIVE_PAD = 3
 
 
 class Body:
@@ -37,16 +36,16 @@ class Body:
 
     def rows(self, layer: Layer) -> Tensor:
         if layer not in self._rows:
-            self._rows[layer] = self._to_rows(self._planes[layer])
+            self._rows[layer] = self._turned(self._planes[layer], layer.channels, TO_ROWS)
         return self._rows[layer]
 
     def planes(self, layer: Layer) -> Tensor:
         if layer not in self._planes:
-            planes = self._op("transpose", self._rows[layer], axes=(0, 3, 1, 2))
+            planes = self._turned(self._rows[layer], layer.channels, TO_PLANES)
             if self._uses[layer] > 1 and not layer.channels % SMALL_BLOCK:
                 # Through a filter that changes nothing, it takes on the convolutions' layout once for all its readers.
                 ones = self.b.constant(np.ones((layer.channels, 1, 1, 1), FLOAT32))
-                planes = self._convolution([planes, ones], num_group=layer.channels)
+                planes = self._convolution([planes, ones], num_group=layer.channels, **_mark(TO_PLANES, layer.channels))
             self._planes[layer] = planes
         return self._planes[layer]
 
@@ -75,7 +74,8 @@ class Body:
             if not any(size % BLOCK for size in (begin, end, layer.inputs[0].channels)):
                 # This form reads only the blocks it needs, and crashes on parts of a block.
                 return self._op("slice", *inputs, begin=(None, begin), end=(None, end))
-        return self._op(layer.op, *inputs, **layer.attrs)
+        mark = _mark(PRODUCT, layer.channels) if layer.op == "elemwise_mul" else {}
+        return self._op(layer.op, *inputs, **layer.attrs, **mark)
 
     def _crop_and_pad(self, layer: Pad) -> None:
         x = layer.inputs[0]
@@ -95,21 +95,17 @@ class Body:
         if stride > 1:
             shifted = [np.pad(weight, ((0, 0), (0, 0), (i, stride - 1 - i))) for i in range(stride)]
             weight, bias = np.concatenate(shifted), None if bias is None else np.tile(bias, stride)
-        elif (layer.mode, before, after, layer.span, layer.groups) == ("zero", 1, 1, 1, 1):
-            # Two taps are too few for oneDNN's kernels, so they go side by side into the channels.
-            taps = [self._pad(x, channels, "zero", *widths) for widths in ((1, 0), (0, 1))]
-            x, before, after = self._op("Concat", *taps, dim=1, num_args=2), 0, 0
-            weight = weight.transpose(0, 2, 1).reshape(len(weight), -1, 1)
-        elif layer.mode == "zero" and before == after <= NATIVE_PAD:
+        if layer.mode == "zero" and before == after <= layer.span:
             native, before, after = before, 0, 0
-        inputs = [self._pad(x, channels, layer.mode, before, after), self._weight(layer.weight, weight[:, :, None])]
+        inputs = [self._pad(x, channels, layer.mode, before, after), self._weight(layer.weight, weight[..., None])]
         if layer.bias and bias is not None:
             inputs.append(self._weight(layer.bias, bias))
         y = self._convolution(
-            inputs, stride=(1, stride), dilate=(1, layer.dilation), pad=(0, native), num_group=layer.groups
+            inputs, stride=(stride, 1), dilate=(layer.dilation, 1), pad=(native, 0), num_group=layer.groups
         )
         if stride > 1:
-            self._rows[layer] = self._op("Reshape", self._to_rows(y), shape=(0, 0, -1, layer.channels))
+            rows = self._turned(y, stride * layer.channels, TO_ROWS)
+            self._rows[layer] = self._op("Reshape", rows, shape=(0, 0, -1, layer.channels))
         else:
             self._planes[layer] = y
 
@@ -123,7 +119,10 @@ class Body:
             pieces.insert(0, self._border(x, channels, mode, before, first=True))
         if after:
             pieces.append(self._border(x, channels, mode, after, first=False))
-        return self._op("Concat", *pieces, dim=3, num_args=len(pieces)) if before or after else x
+        mark: dict[str, Any] = {BORDER: before} if before == after else {}
+        if mode == "zero":
+            mark = _mark(ZEROS, channels, (before, after))
+        return self._op("Concat", *pieces, dim=2, num_args=len(pieces), **mark) if before or after else x
 
     def _border(self, x: Tensor, channels: int, mode: str, width: int, first: bool) -> Tensor:
         if mode == "zero":
@@ -137,7 +136,7 @@ class Body:
             (self._cut(x, 0, count), inward[::-1]) if first else (self._cut(x, -count, None), count - 1 - inward)
         )
         # A signal that is too short to reflect stops the run, as it does in onnxruntime.
-        return self._op("take", edge, self._op("BlockGrad", self.b.constant(index, INT32)), axis=3, mode="raise")
+        return self._op("take", edge, self._op("BlockGrad", self.b.constant(index, INT32)), axis=2, mode="raise")
 
     def _convolution(self, inputs: list[Tensor], **attrs: Any) -> Tensor:
         filters, _, *kernel = inputs[1].shape
@@ -146,13 +145,13 @@ class Body:
         )
 
     def _cut(self, x: Tensor, begin: int, end: int | None) -> Tensor:
-        return self._op("slice", x, begin=(None, None, None, begin), end=(None, None, None, end))
+        return self._op("slice", x, begin=(None, None, begin), end=(None, None, end))
 
-    def _to_rows(self, planes: Tensor) -> Tensor:
-        return self._op("transpose", planes, axes=(0, 2, 3, 1))
+    def _turned(self, x: Tensor, channels: int, mark: str) -> Tensor:
+        return self._op("transpose", x, axes=(0, 3, 2, 1), **_mark(mark, channels))
 
     def _zero_planes(self, channels: int, width: int) -> Tensor:
-        return self._op("broadcast_like", self._zeros(1, channels, 1, width), self._lanes, lhs_axes=(2,), rhs_axes=(1,))
+        return self._op("broadcast_like", self._zeros(1, channels, width, 1), self._lanes, lhs_axes=(3,), rhs_axes=(1,))
 
     def _zeros(self, *shape: int) -> Tensor:
         return self.b.once(("zeros", shape), lambda: self.b.constant(np.zeros(shape, FLOAT32)))
@@ -166,3 +165,7 @@ class Body:
     def _op(self, name: str, *inputs: Tensor, **attrs: Any) -> Tensor:
         key = name, repr(attrs), *inputs
         return self.b.once(key, lambda: self.b.node(name, inputs, [((None,) * 4, inputs[0].dtype)], attrs).outputs[0])
+
+
+def _mark(name: str, channels: int, value: Any = 1) -> dict[str, Any]:
+    return {} if channels % BLOCK else {name: value}

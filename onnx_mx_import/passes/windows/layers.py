@@ -22,6 +22,9 @@ class Weight:
     def changed(self, array: np.ndarray) -> Weight:
         return Weight(array, "", self.trains)
 
+    def times(self, factor: float) -> Weight:
+        return self if factor == 1 else self.changed(self.array * factor)
+
 
 @dataclass(eq=False)
 class Layer:
@@ -47,6 +50,10 @@ class Conv(Pad):
     dilation: int = 1
     groups: int = 1
 
+    def scale(self, factor: float) -> None:
+        """Multiplies the result."""
+        self.weight, self.bias = self.weight.times(factor), self.bias and self.bias.times(factor)
+
     @property
     def span(self) -> int:
         """How many samples shorter than its padded input the result is."""
@@ -55,13 +62,13 @@ class Conv(Pad):
     @property
     def most_abreast(self) -> int:
         """How many samples a filter with few channels may compute side by side, to fill a block of channels."""
-        is_narrow = not SMALL_BLOCK % self.channels and self.groups == self.dilation == 1 and self.span
-        return SMALL_BLOCK // self.channels if is_narrow else 1
-
-    @property
-    def tasks(self) -> int | None:
-        """Into how many equal parts oneDNN cuts one window for its threads, with AVX2. None is any number."""
-        return max(self.channels // 32, 1) if self.span > 1 else None
+        is_narrow = (
+            self.channels < SMALL_BLOCK
+            and not BLOCK % self.channels
+            and self.groups == self.dilation == 1
+            and self.span
+        )
+        return BLOCK // self.channels if is_narrow else 1
 
 
 @dataclass(eq=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from op_translations.core import dims
@@ -12,12 +11,13 @@ from op_translations.core.dtypes import FLOAT32
 from op_translations.core.values import Tensor
 
 from .body import Body
-from .layers import Conv, Layer
+from .layers import Layer
+from .marks import WINDOWING, Windowing
 from .plan import STEP, Segment
-from .reach import Reach, Windowing
+from .reach import Reach
 
-# The runner may use twice the window where that keeps convolutions no wider than this.
-NARROW = 1024
+# The runner's windows are these parts of its largest. A wide one is costly to set up, and goes without its half.
+PARTS, WIDE = (2, 4, 8, 16), 1024
 
 
 def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signals: Sequence[Tensor]) -> list[Tensor]:
@@ -55,8 +55,8 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     reaches = [segment.reach[x] for x in segment.outputs]
     assert results[0].node
     channels = [x.channels for x in segment.outputs]
-    tasks = math.gcd(*(x.tasks or 0 for x in segment.layers if isinstance(x, Conv)))
-    results[0].node.attrs[Windowing.ATTRIBUTE] = Windowing(_runner_windows(segment), reaches, channels, tasks).to_text()
+    shortest = -(-segment.shortest // STEP) * STEP
+    results[0].node.attrs[WINDOWING] = Windowing(_runner_windows(segment), shortest, reaches, channels).to_text()
     return [join(*item) for item in zip(results, segment.outputs, reaches)]
 
 
@@ -76,6 +76,6 @@ def _take_rows(b: Builder, x: Tensor, index: Tensor) -> Tensor:
 
 def _runner_windows(segment: Segment) -> list[int]:
     """Larger windows overlap less, and smaller ones waste less at the signal's end."""
-    largest = segment.window * (2 if segment.widest <= NARROW else 1)
-    smaller = (largest // part // STEP * STEP for part in (2, 4))
+    largest = segment.runner_window
+    smaller = (int(largest / part) // STEP * STEP for part in PARTS[largest >= WIDE :])
     return [largest, *(size for size in smaller if size >= max(segment.shortest, 1.5 * segment.overlap))]

@@ -5,31 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cache
-from statistics import fmean
 
-from .layers import Conv, Interleave, Layer, Pad, Stack, outside_inputs
+from .layers import BLOCK, Conv, Interleave, Layer, Pad, Stack, outside_inputs
 from .reach import Reach, reach_of, shortest_window
 
 # Every window is a multiple of this, so a length's remainder does not depend on the window's size.
 STEP = 16
 WINDOWS = sorted(STEP * base << shift for base in (2, 3) for shift in range(16))
-# With AVX-512, oneDNN's set-up time and memory grow with a convolution's width.
-WIDEST, TOTAL_WIDTH = 4096, 2**15  # a segment with few filters may go past the first
+# With AVX-512, oneDNN's set-up time and memory grow with the width of the runner's convolutions.
+# Over all filters of a stack, this many columns are as bad as twice the time for its products.
+WIDEST = 1536
+COLUMNS = 2**18
 # Inputs shorter than a window each set up their own convolutions, so a window should stay below most inputs.
 TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
-MOST_CHOICES = 7
-LANES, THREADS = (1, 2, 4), (1, 2, 2, 4)
+MOST_CHOICES = 16
+LANES = (3, 4, 6, 12, 24)
 LONGEST_SEGMENT = 160  # layers; keeps planning linear
 
 # Rough costs in nanoseconds on one core. Only their ratios matter.
-MULTIPLY_ADD = 0.025
-TOUCH = 0.4  # reading or writing one value
+MULTIPLY_ADD = 0.01
+TOUCH = 0.2  # reading or writing one value
 HAND_OVER = 1.5  # moving one value into or out of a segment
-OPERATOR_CALL = 15_000
-SEGMENT_CALL = 500_000
+OPERATOR_CALL = 60_000
+SEGMENT_CALL = 2_500_000
+# The runner fuses operators, keeps its weights in oneDNN's layout and wakes no threads, so it pays this share of all
+# but the products. Its time counts this many times in the choice of segments.
+RUNNER_SHARE, RUNNER_WEIGHT = 0.25, 3.0
 
-Choice = tuple[int, int, int]  # a segment's window, lanes and shortest window
+Choice = tuple[int, int, int, int]  # a segment's window, lanes, runner's window and shortest window
 
 
 @dataclass
@@ -41,16 +44,13 @@ class Segment:
     outputs: list[Layer]
     reach: dict[Layer, Reach]
     window: int
-    lanes: int  # windows side by side in one step, which gives narrow convolutions work for more threads
+    lanes: int  # windows side by side in one step
+    runner_window: int  # the runner takes one at a time
     shortest: int  # the least window that is exact
 
     @property
     def overlap(self) -> int:
         return max(self.reach[x].overlap for x in self.outputs)
-
-    @property
-    def widest(self) -> int:
-        return self.window * max((self.reach[x].rate for x in self.layers if isinstance(x, Conv)), default=1)
 
 
 def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) -> list[Segment] | None:
@@ -62,10 +62,12 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
     last_use.update(dict.fromkeys(stack.outputs, len(layers)))
     cuts = _cuts(layers, last_use, length, rate)
-    best: dict[int, tuple[float, int, Choice]] = {0: (0, 0, (0, 0, 0))}  # end -> (cost, start, choice)
+    products = sum(x.weight.array.size * rate[x] for x in layers if isinstance(x, Conv))
+    column_cost = MULTIPLY_ADD * products * TYPICAL_FRAMES / COLUMNS
+    best: dict[int, tuple[float, int, Choice]] = {0: (0, 0, (0, 0, 0, 0))}  # end -> (cost, start, choice)
     for start in sorted(cuts)[:-1]:
         if start in best:
-            for end, cost, choice in _options(layers, start, cuts, last_use, length, rate):
+            for end, cost, choice in _options(layers, start, cuts, last_use, length, rate, column_cost):
                 if end not in best or best[start][0] + cost < best[end][0]:
                     best[end] = best[start][0] + cost, start, choice
     if len(layers) not in best:
@@ -124,15 +126,14 @@ def _options(
     last_use: dict[Layer, int],
     length: dict[Layer, Hashable],
     rate: dict[Layer, int],
+    column_cost: float,
 ) -> Iterator[tuple[int, float, Choice]]:
     """Each segment that begins at `start`, as (end, cost, choice)."""
     first = layers[start].inputs[0]
     reach: dict[Layer, Reach] = {}
     alive: set[Layer] = set()
-    per_sample = per_step = 0.0
-    products = dict.fromkeys(LANES, 0.0)
-    shortest = conv_rate = 1
-    filters = 0
+    per_sample = per_step = products = per_row = 0.0
+    shortest, conv_rate, columns = 1, 1, 0.0
     for end, layer in enumerate(layers[start : start + LONGEST_SEGMENT], start + 1):
         for x in layer.inputs:
             if x not in reach:
@@ -148,10 +149,13 @@ def _options(
         per_sample += TOUCH * layer.channels * result.rate
         per_step += OPERATOR_CALL * _operators(layer)
         if isinstance(layer, Conv):
-            for lanes in LANES:
-                products[lanes] += MULTIPLY_ADD * layer.weight.array.size * result.rate * _idling(layer.tasks, lanes)
+            if result.rate > conv_rate:  # the signal has gone through rows, as it does between two segments
+                per_sample += 2 * HAND_OVER * layer.inputs[0].channels * result.rate
+                conv_rate = result.rate
+            cost = MULTIPLY_ADD * layer.weight.array.size * result.rate
+            products, per_row = products + cost, per_row + cost * _idle_lanes(layer)
             per_step += TOUCH * layer.weight.array.size
-            conv_rate, filters = max(conv_rate, result.rate), filters + bool(layer.span)
+            columns += result.rate * (layer.channels >= BLOCK and layer.span > 0)
         alive.add(layer)
         if end in cuts:
             alive = {x for x in alive if last_use[x] >= end}
@@ -160,14 +164,23 @@ def _options(
             work = per_sample + sum(HAND_OVER * x.channels * reach[x].rate for x in alive)
             cost, window, lanes = min(
                 (
-                    _steps(samples, window - overlap, lanes) * (window * lanes * (work + products[lanes]) + per_step),
-                    window,
-                    lanes,
+                    _steps(samples, size - overlap, count) * (size * (count * (work + products) + per_row) + per_step),
+                    size,
+                    count,
                 )
-                for window in _windows(shortest, max(WIDEST, TOTAL_WIDTH // max(filters, 1)) // conv_rate, rate[first])
-                for lanes in LANES
+                for size in _windows(shortest, SHORT_FRAMES * rate[first])
+                for count in LANES
             )
-            yield end, cost + SEGMENT_CALL, (window, lanes, shortest)
+            widest = max(WIDEST / conv_rate if columns else 4 * WIDEST, 4 * overlap)
+            runner_cost, runner_window = min(
+                (
+                    _steps(samples, size - overlap, 1) * (size * products + RUNNER_SHARE * (size * work + per_step))
+                    + size * columns * column_cost,
+                    size,
+                )
+                for size in _windows(shortest, min(2 * SHORT_FRAMES * rate[first], widest))
+            )
+            yield end, cost + RUNNER_WEIGHT * runner_cost + SEGMENT_CALL, (window, lanes, runner_window, shortest)
 
 
 def _steps(samples: int, hop: int, lanes: int) -> float:
@@ -176,21 +189,19 @@ def _steps(samples: int, hop: int, lanes: int) -> float:
 
 
 def _operators(layer: Layer) -> int:
-    if isinstance(layer, Pad) and (layer.before > 0 or layer.after > 0):
-        return 2 if layer.mode == "zero" else 6
-    return 1
-
-
-@cache
-def _idling(tasks: int | None, lanes: int) -> float:
-    """By how much threads without work lengthen a convolution, on a few common processors."""
-    if tasks is None:
+    if not isinstance(layer, Pad) or max(layer.before, layer.after) <= 0:
         return 1
-    return fmean(math.ceil(tasks * lanes / threads) * threads / (tasks * lanes) for threads in THREADS)
+    if layer.mode != "zero":
+        return 6
+    return 1 if isinstance(layer, Conv) and layer.before == layer.after else 3
 
 
-def _windows(shortest: int, widest: int, rate: int) -> list[int]:
-    """The sizes to choose from. The limits give way where the overlap alone would use them up."""
-    limit = max(min(widest, SHORT_FRAMES * rate), 2 * shortest)
+def _idle_lanes(conv: Conv) -> float:
+    """A convolution takes as long as if it had this many more lanes."""
+    return max(0.6, 72 / conv.channels)
+
+
+def _windows(shortest: int, limit: float) -> list[int]:
+    """The sizes to choose from. The limit gives way where the overlap alone would use it up."""
     exact = [window for window in WINDOWS if window >= shortest] or [-(-2 * shortest // STEP) * STEP]
-    return [window for window in exact if window <= limit][-MOST_CHOICES:] or exact[:1]
+    return [window for window in exact if window <= max(limit, 2 * shortest)][-MOST_CHOICES:] or exact[:1]

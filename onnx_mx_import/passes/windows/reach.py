@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import astuple, dataclass
-from typing import ClassVar
+from dataclasses import dataclass
 
 from .layers import Conv, Interleave, Layer, Pad
 
@@ -45,27 +43,3 @@ def shortest_window(layer: Layer, source: Reach, result: Reach) -> int:
     """Below this a layer has no right sample, or mirrors wrong ones from the window's other end."""
     mirrored = max(layer.before, layer.after) if isinstance(layer, Pad) and layer.mode == "reflect" else 0
     return max(result.overlap, source.overlap + mirrored // source.rate) + 1
-
-
-@dataclass(frozen=True)
-class Windowing:
-    """What the runner needs to choose a loop's windows itself. It travels as an attribute of the loop's node."""
-
-    ATTRIBUTE: ClassVar[str] = "__windows__"
-
-    sizes: list[int]  # each of them exact, the largest first
-    reaches: list[Reach]  # of each output
-    channels: list[int]
-    tasks: int  # the threads that one window keeps busy
-
-    @property
-    def overlap(self) -> int:
-        return max(reach.overlap for reach in self.reaches)
-
-    def to_text(self) -> str:
-        return json.dumps([self.sizes, [astuple(reach) for reach in self.reaches], self.channels, self.tasks])
-
-    @staticmethod
-    def from_text(text: str) -> Windowing:
-        sizes, reaches, channels, tasks = json.loads(text)
-        return Windowing(sizes, [Reach(*reach) for reach in reaches], channels, tasks)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .layers import Conv, Layer, Pad, Pointwise, Scale, Stack, Weight, is_add
+from .gates import split_convolutions
+from .layers import Conv, Layer, Pad, Pointwise, Scale, Stack, is_add
 
 # A scale that is left pending makes the stored signal larger or smaller by as much; float32 has room for this.
 LARGEST_PENDING = 1e8
 
 
 def simplify(stack: Stack) -> Stack:
-    return _add_early(_fold_scales(_merge_pads(stack)))
+    return _add_early(_fold_scales(split_convolutions(_merge_pads(stack))))
 
 
 def _merge_pads(stack: Stack) -> Stack:
@@ -69,9 +70,15 @@ def _fold_scales(stack: Stack) -> Stack:
             pending[layer] = x, scale * layer.factor
             continue
         if isinstance(layer, Conv):
-            layer.inputs, layer.weight = [x], _times(layer.weight, scale)
+            layer.inputs, layer.weight = [x], layer.weight.times(scale)
         elif _commutes_with_scale(layer):
             layer.inputs, pending[layer] = [x], (layer, scale)
+        elif isinstance(layer, Pointwise) and layer.op == "elemwise_mul":
+            # One factor only, so that the pending scale stays in range.
+            first = 0 if scale != 1 else 1
+            layer.inputs[1 - first] = settled(layer.inputs[1 - first])
+            layer.inputs[first], scale = stored(layer.inputs[first])
+            pending[layer] = layer, scale
         elif is_add(layer) and (shared := _share_scale(layer, [stored(x) for x in layer.inputs], uses)):
             layer.inputs, pending[layer] = [stored(x)[0] for x in layer.inputs], (layer, shared)
         else:
@@ -93,13 +100,9 @@ def _share_scale(add: Layer, terms: list[tuple[Layer, float]], uses: dict[Layer,
         return terms[0][1]
     for term, (_, scale) in zip(add.inputs, reversed(terms)):
         if isinstance(term, Conv) and uses[term] == 1 and terms[add.inputs.index(term)] == (term, 1.0):
-            term.weight, term.bias = _times(term.weight, 1 / scale), term.bias and _times(term.bias, 1 / scale)
+            term.scale(1 / scale)
             return scale
     return None
-
-
-def _times(weight: Weight, scale: float) -> Weight:
-    return weight if scale == 1 else weight.changed(weight.array * scale)
 
 
 def _add_early(stack: Stack) -> Stack:

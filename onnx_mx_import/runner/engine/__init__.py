@@ -3,40 +3,62 @@
 from __future__ import annotations
 
 import json
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
 from onnx_mx_import.checkpoint import Checkpoint
-from onnx_mx_import.mxnet_runtime import import_mxnet, to_mxnet
 
+from . import native
+from .crew import without_team
 from .fusion import drop_barriers
 from .graph import Entry, parse
 from .pool import Pool
 from .settings import apply_settings
 from .steps import make_steps
-from .windows import expose_loops
+from .windows import WindowLoop, expose_loops
 
 
 class Engine:
     def __init__(self, checkpoint: Checkpoint) -> None:
         apply_settings()
+        native.end_team()
         variables, outputs = parse(json.loads(checkpoint.symbol_json))
-        params = checkpoint.arg_params | checkpoint.aux_params
-        self._weights = {Entry(x): to_mxnet(params[x.name]) for x in variables if x.name in params}
-        self._inputs = {x.name: Entry(x) for x in variables if x.name not in params}
+        stored = checkpoint.arg_params | checkpoint.aux_params
+        params = {Entry(x): stored[x.name] for x in variables if x.name in stored}
+        self._inputs = {x.name: Entry(x) for x in variables if x.name not in stored}
         self._outputs = expose_loops(drop_barriers(outputs))
+        self._constants = {entry: params[entry] for entry in self._outputs if entry in params}
         shapes_repeat = all(isinstance(dim, int) for x in checkpoint.signature.inputs for dim in x.shape[1:])
-        self._pool = Pool(import_mxnet())
-        self._steps = make_steps(import_mxnet(), self._outputs, self._weights, self._pool, shapes_repeat)
+        self._pool = Pool()
+        self._steps, self._first_light = make_steps(self._outputs, params, self._pool, shapes_repeat)
         self._last_reader = {entry: step for step in self._steps for entry in step.inputs if entry not in self._outputs}
 
     def run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         """Takes the data inputs by variable name. Raises MXNetError if the graph fails."""
-        values = self._weights | {entry: to_mxnet(inputs[name]) for name, entry in self._inputs.items()}
-        for step in self._steps:
-            values.update(zip(step.outputs, step(values)))
-            for entry in step.inputs:
-                if self._last_reader.get(entry) is step:
-                    values.pop(entry, None)
-                    self._pool.release(entry)
-        return [values[entry].asnumpy() for entry in self._outputs]
+        values: dict[Entry, Any] = self._constants | {entry: inputs[name] for name, entry in self._inputs.items()}
+        with ExitStack() as stack:
+            for step in self._steps:
+                if step is self._first_light:
+                    stack.enter_context(without_team())
+                convert = _in_numpy if isinstance(step, WindowLoop) else _in_mxnet
+                values.update(zip(step.outputs, step([convert(values[entry]) for entry in step.inputs])))
+                for entry in step.inputs:
+                    if self._last_reader.get(entry) is step:
+                        values.pop(entry, None)
+                        self._pool.release(entry)
+            for entry in self._outputs:
+                # Only what MXNet has just computed belongs to nobody else.
+                values[entry] = (
+                    values[entry].copy() if isinstance(values[entry], np.ndarray) else native.view(values[entry])
+                )
+        return [values[entry] for entry in self._outputs]
+
+
+def _in_numpy(array: Any) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else native.view(array)
+
+
+def _in_mxnet(array: Any) -> Any:
+    return native.upload(array) if isinstance(array, np.ndarray) else array

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from .graph import Entry, redirect
 
@@ -18,16 +17,6 @@ def has_bfloat16() -> bool:
         return False
 
 
-def settle_casts(mx: Any, outputs: Sequence[Entry], weights: dict[Entry, Any]) -> list[Entry]:
-    """Casts the weights once, or drops every cast where the processor has no bfloat16. Gives the outputs."""
-
-    def settled(entry: Entry) -> Entry:
-        cast = entry.source
-        if cast.op == "amp_cast" and not has_bfloat16():
-            return cast.inputs[0]
-        if cast.op == "amp_cast" and cast.inputs[0] in weights:
-            weights[entry] = mx.nd.amp_cast(weights[cast.inputs[0]], dtype=cast.attrs["dtype"])
-            cast.op, cast.attrs, cast.inputs = "null", {}, []
-        return entry
-
-    return redirect(outputs, settled)
+def settle_casts(outputs: Sequence[Entry]) -> list[Entry]:
+    """Drops every cast where the processor has no bfloat16. Gives the outputs."""
+    return redirect(outputs, lambda x: x.source.inputs[0] if x.source.op == "amp_cast" and not has_bfloat16() else x)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "MXNET_OMP_MAX_THREADS")
@@ -26,9 +27,23 @@ def thread_count() -> int:
     return max((os.cpu_count() or 1) // 2, 1)
 
 
+def split_processors(parts: int) -> list[set[int]]:
+    """The calling thread's processors in parts that share no core. Empty if that cannot be done."""
+    cores = _cores(frozenset(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else []
+    return [set().union(*cores[index::parts]) for index in range(parts)] if len(cores) >= parts else []
+
+
 def _core_count() -> int:
+    return (hasattr(os, "sched_getaffinity") and len(_cores(frozenset(os.sched_getaffinity(0))))) or thread_count()
+
+
+@cache
+def _cores(processors: frozenset[int]) -> list[set[int]]:
+    cores: dict[str, set[int]] = {}
     try:
-        siblings = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-        return len({Path(siblings.format(cpu)).read_text() for cpu in os.sched_getaffinity(0)})
-    except (OSError, AttributeError):
-        return thread_count()
+        for cpu in sorted(processors):
+            siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+            cores.setdefault(siblings, set()).add(cpu)
+    except OSError:
+        return []
+    return list(cores.values())

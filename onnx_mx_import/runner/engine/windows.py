@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from onnx_mx_import.passes.windows.reach import Windowing
+import numpy as np
+
+from onnx_mx_import.passes.windows.marks import WINDOWING, Windowing
 
 from .body import Body
-from .graph import Entry, Operator, numbers, readers, redirect
+from .cover import Window, cover
+from .crew import Crew, Task
+from .graph import Entry, Operator, numbers, parse, readers, redirect
+from .native import upload
 from .pool import Pool
-from .settings import thread_count
+from .rows import convolutions_use_rows
+from .turning import has_borders, turn_weight
 
-MOST_LANES = 8
-# What one more window costs, as a share of the largest one's work.
-WINDOW_COST = 0.05
+# This many of the largest sizes are planned, each with its own copy of the weights. The others serve short signals.
+PLANNED_SIZES = 3
 
 
 def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
@@ -24,7 +29,7 @@ def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
     read_by = readers(outputs)
     joined: dict[Entry, Entry] = {}
     for entry in list(read_by):
-        if Windowing.ATTRIBUTE in entry.source.attrs:
+        if WINDOWING in entry.source.attrs:
             for table in filter(None, read_by[entry]):
                 joined.update((Entry(take), entry) for take in filter(None, read_by[Entry(table)]))
     for loop in {entry.source for entry in joined.values()}:
@@ -33,68 +38,77 @@ def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
     return redirect(outputs, lambda entry: joined.get(entry, entry))
 
 
-def cover(length: int, sizes: Sequence[int], overlap: int) -> list[tuple[int, int]]:
-    """The (start, size) of windows that cover a signal with the least work. `sizes` has the largest first."""
-    fitting = [size for size in sizes if size <= length]
-    if not fitting:
-        return [(0, length)]
-
-    def finish(rest: int) -> list[int]:
-        """One window that is large enough, or the next smaller one and more."""
-        options = [[size] for size in fitting if size >= rest][-1:]
-        if smaller := next((size for size in fitting if size < rest), 0):
-            options.append([smaller, *finish(rest - smaller + overlap)])
-        return min(options, key=lambda option: sum(option) + len(option) * WINDOW_COST * sizes[0])
-
-    hop = fitting[0] - overlap
-    whole = max((length - fitting[0]) // hop, 0)
-    windows, start = [], 0
-    for size in [fitting[0]] * whole + finish(length - whole * hop):
-        windows.append((min(start, length - size), size))
-        start += size - overlap
-    return windows
-
-
 class WindowLoop:
-    def __init__(self, mx: Any, loop: Operator, weights: Mapping[Entry, Any], pool: Pool) -> None:
-        self._mx, self._loop, self._weights, self._pool = mx, loop, weights, pool
-        self._plan = Windowing.from_text(loop.attrs[Windowing.ATTRIBUTE])
-        self._bodies: dict[int, Body] = {}  # by the samples that they take
+    def __init__(self, loop: Operator, params: Mapping[Entry, np.ndarray], pool: Pool) -> None:
+        self._loop, self._pool = loop, pool
+        self._plan = Windowing.from_text(loop.attrs[WINDOWING])
         self.inputs = loop.inputs[: len(numbers(loop.attrs["in_data_locs"]))]
         self.outputs = [Entry(loop, slot) for slot in range(len(self._plan.reaches))]
+        self._params = [params[entry] for entry in loop.inputs[len(self.inputs) :]]
+        self.crew = Crew(1)
+        self._planned = self._plan.sizes[:PLANNED_SIZES]
+        self._has_borders = has_borders(parse(loop.subgraphs[0])[1])
+        self._weights: dict[Any, list[Any]] = {}  # by context
+        self._bodies: dict[tuple[Any, int | None, bool], Body] = {}  # by context, window size and exactness
 
-    def __call__(self, values: Mapping[Entry, Any]) -> list[Any]:
-        batch, length, _ = values[self.inputs[0]].shape
-        tables = [values[entry].reshape(batch * length, -1) for entry in self.inputs]
+    def __call__(self, signals: Sequence[np.ndarray]) -> list[np.ndarray]:
+        plan, (batch, length, _) = self._plan, signals[0].shape
         if not self._bodies:
-            self._set_up([table.shape[1] for table in tables])
-        windows = cover(length, list(self._bodies), self._plan.overlap)
-        totals = [reach.rate * length + reach.extra for reach in self._plan.reaches]
-        joined = [self._pool.lend(y, batch * n, size) for y, n, size in zip(self.outputs, totals, self._plan.channels)]
-        for entry in range(batch):
-            done = [0] * len(totals)
-            for start, size in windows:
-                row = entry * length + start
-                body = self._bodies.get(size) or self._any_size
-                results = body([table._slice(row, row + size) for table in tables])
-                for index, (reach, total) in enumerate(zip(self._plan.reaches, totals)):
-                    first, last = done[index], (start + size) * reach.rate + reach.extra
-                    done[index] = last = last if start + size == length else last - reach.wrong_after
-                    right = results[index]._slice(first - start * reach.rate, last - start * reach.rate)
-                    right.copyto(joined[index]._slice(entry * total + first, entry * total + last))
-        return [table.reshape(batch, total, -1) for table, total in zip(joined, totals)]
+            convolutions_use_rows()  # a worker cannot wait for the answer
+            self.crew.on_each(lambda ctx: self._set_up(ctx, [x.shape[2] for x in signals]))
+        joined = [
+            self._pool.lend(y, (batch, reach.rate * length + reach.extra, channels))
+            for y, reach, channels in zip(self.outputs, plan.reaches, plan.channels)
+        ]
+        count = len(self.crew.contexts)
+        windows = cover(
+            length,
+            self._planned if length >= self._planned[-1] else plan.sizes,
+            plan.overlap,
+            count // math.gcd(count, batch),
+        )
+        mends_ends = self._has_borders and length >= self._planned[-1]
 
-    @cached_property
-    def _any_size(self) -> Body:
-        return Body(self._mx, self._loop, self._weights, self._plan)
+        def run_window(ctx: Any, window: Window, entry: int) -> Task[None]:
+            body = self._body(ctx, window.size, exact=not mends_ends)
+            results = yield from body([x[entry, window.start : window.end] for x in signals])
+            for reach, result, whole in zip(plan.reaches, results, joined):
+                first, last = (
+                    edge * reach.rate + reach.extra - reach.wrong_after * (mends_ends or edge < length)
+                    for edge in (window.covered, window.end)
+                )
+                first = max(first * (window.covered > 0), reach.wrong_before * mends_ends)
+                offset = window.start * reach.rate
+                whole[entry, first:last] = result[first - offset : last - offset]
 
-    def _set_up(self, channels: list[int]) -> None:
-        """Every size runs once now, so that no later length adds to the memory."""
-        threads, sizes = thread_count(), self._plan.sizes
-        lanes = min(threads // math.gcd(threads, self._plan.tasks), MOST_LANES)
-        bodies = {}
-        for shape in dict.fromkeys([*((lanes, size) for size in sizes), (1, sizes[-1])]):
-            body = Body(self._mx, self._loop, self._weights, self._plan, shape)
-            body([self._mx.nd.zeros((body.samples, count)) for count in channels])
-            bodies[body.samples] = body
-        self._bodies = bodies
+        def run_ends(ctx: Any, entry: int) -> Task[None]:
+            """One short window holds both ends of the signal."""
+            ends = [np.concatenate([x[entry, : plan.shortest], x[entry, -plan.shortest :]]) for x in signals]
+            results = yield from self._body(ctx, 2 * plan.shortest, exact=True)(ends)
+            for reach, result, whole in zip(plan.reaches, results, joined):
+                whole[entry, : reach.wrong_before] = result[: reach.wrong_before]
+                whole[entry, whole.shape[1] - reach.wrong_after :] = result[len(result) - reach.wrong_after :]
+
+        jobs: list[Callable[[Any], Task[None]]] = [
+            partial(run_window, window=window, entry=entry) for window in windows for entry in range(batch)
+        ]
+        jobs += [partial(run_ends, entry=entry) for entry in range(batch * mends_ends)]
+        self.crew.share(jobs, lambda ctx, job: job(ctx))
+        return joined
+
+    def _set_up(self, ctx: Any, channels: list[int]) -> Task[None]:
+        """The large sizes run once now, so that no later length adds much to the memory."""
+        bodies = [(size, False) for size in self._planned] + [(2 * self._plan.shortest, True)] * self._has_borders
+        # In opposite orders, the workers each build a part of the kernels that they share.
+        for size, exact in bodies[:: -1 if ctx.device_id % 2 else 1]:
+            yield from self._body(ctx, size, exact)([np.zeros((size, count), np.float32) for count in channels])
+
+    def _body(self, ctx: Any, size: int, exact: bool) -> Body:
+        exact &= self._has_borders
+        planned = size == 2 * self._plan.shortest if exact else size in self._planned
+        key = ctx, size if planned else None, exact
+        if ctx not in self._weights:
+            self._weights[ctx] = [upload(turn_weight(array), ctx) for array in self._params]
+        if key not in self._bodies:
+            self._bodies[key] = Body(self._loop, self._weights[ctx], ctx, planned, exact)
+        return self._bodies[key]

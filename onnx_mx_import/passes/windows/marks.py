@@ -1,0 +1,37 @@
+"""What a checkpoint tells the runner about a loop, in attributes that MXNet ignores."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import astuple, dataclass
+
+from .reach import Reach
+
+WINDOWING = "__windowing__"  # on the loop
+# On the nodes of its body:
+TO_PLANES, TO_ROWS = "__planes__", "__rows__"  # changes of layout, where the channels fill whole blocks
+PRODUCT = "__product__"  # of two signals that fill whole blocks
+ZEROS = "__zeros__"  # a join that pads such a signal with this many zeros, (before, after)
+BORDER = "__border__"  # a join that pads both ends by this many samples, other than with zeros
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """What the runner needs to choose a loop's windows itself."""
+
+    sizes: list[int]  # each of them exact, the largest first
+    shortest: int  # the least size that is exact
+    reaches: list[Reach]  # of each output
+    channels: list[int]
+
+    @property
+    def overlap(self) -> int:
+        return max(reach.overlap for reach in self.reaches)
+
+    def to_text(self) -> str:
+        return json.dumps(astuple(self))
+
+    @staticmethod
+    def from_text(text: str) -> Windowing:
+        sizes, shortest, reaches, channels = json.loads(text)
+        return Windowing(sizes, shortest, [Reach(*reach) for reach in reaches], channels)
