@@ -25,7 +25,7 @@ LONGEST_SEGMENT = 160  # layers; keeps planning linear
 # Rough costs in nanoseconds on one core. Only their ratios matter.
 MULTIPLY_ADD = 0.01
 TOUCH = 0.2  # reading or writing one value
-HAND_OVER = 1.5  # moving one value into or out of a segment
+HAND_OVER = 8  # moving one value into or out of a segment
 OPERATOR_CALL = 60_000
 SEGMENT_CALL = 2_500_000
 # The runner fuses operators, keeps its weights in oneDNN's layout and wakes no threads, so it pays this share of all

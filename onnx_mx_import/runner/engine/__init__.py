@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,11 @@ import numpy as np
 from onnx_mx_import.checkpoint import Checkpoint
 
 from . import native
-from .crew import without_team
 from .fusion import drop_barriers
 from .graph import Entry, parse
 from .pool import Pool
 from .settings import apply_settings
-from .steps import make_steps
+from .steps import make_phases
 from .windows import WindowLoop, expose_loops
 
 
@@ -32,33 +30,34 @@ class Engine:
         self._constants = {entry: params[entry] for entry in self._outputs if entry in params}
         shapes_repeat = all(isinstance(dim, int) for x in checkpoint.signature.inputs for dim in x.shape[1:])
         self._pool = Pool()
-        self._steps, self._first_light = make_steps(self._outputs, params, self._pool, shapes_repeat)
-        self._last_reader = {entry: step for step in self._steps for entry in step.inputs if entry not in self._outputs}
+        self._phases = make_phases(self._outputs, params, self._pool, shapes_repeat)
+        steps = [step for phase in self._phases for step in phase.steps]
+        self._last_reader = {entry: step for step in steps for entry in step.inputs if entry not in self._outputs}
 
     def run(self, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         """Takes the data inputs by variable name. Raises MXNetError if the graph fails."""
         values: dict[Entry, Any] = self._constants | {entry: inputs[name] for name, entry in self._inputs.items()}
-        with ExitStack() as stack:
-            for step in self._steps:
-                if step is self._first_light:
-                    stack.enter_context(without_team())
-                convert = _in_numpy if isinstance(step, WindowLoop) else _in_mxnet
-                values.update(zip(step.outputs, step([convert(values[entry]) for entry in step.inputs])))
-                for entry in step.inputs:
-                    if self._last_reader.get(entry) is step:
-                        values.pop(entry, None)
-                        self._pool.release(entry)
-            for entry in self._outputs:
-                # Only what MXNet has just computed belongs to nobody else.
-                values[entry] = (
-                    values[entry].copy() if isinstance(values[entry], np.ndarray) else native.view(values[entry])
-                )
-        return [values[entry] for entry in self._outputs]
+        for crew, steps in self._phases:
+            with crew.at_work():
+                for step in steps:
+                    ctx = None if isinstance(step, WindowLoop) else crew.contexts[0]
+                    values.update(zip(step.outputs, step([_on(ctx, values[entry]) for entry in step.inputs])))
+                    for entry in step.inputs:
+                        if self._last_reader.get(entry) is step:
+                            values.pop(entry, None)
+                            self._pool.release(entry)
+        results = []
+        for entry in self._outputs:
+            # Only what MXNet has just computed belongs to nobody else.
+            values[entry] = values[entry].copy() if isinstance(values[entry], np.ndarray) else _on(None, values[entry])
+            results.append(values[entry])
+        return results
 
 
-def _in_numpy(array: Any) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else native.view(array)
-
-
-def _in_mxnet(array: Any) -> Any:
-    return native.upload(array) if isinstance(array, np.ndarray) else array
+def _on(ctx: Any, array: Any) -> Any:
+    """The array on an MXNet context, or in NumPy for None."""
+    if not isinstance(array, np.ndarray):
+        if array.context == ctx:
+            return array
+        array = native.view(array)
+    return array if ctx is None else native.upload(array, ctx)

@@ -40,7 +40,7 @@ class Body:
         if not exact:
             pad_with_zeros(outputs)
         spell_out_pads(outputs, self._shape_of, self._zeros, convolutions_use_rows())
-        outputs = fold_constants(settle_casts(outputs), self._weights)
+        outputs = fold_constants(settle_casts(outputs), self._weights, ctx)
         copies_turn = planned and convolutions_use_rows()
         self._outputs = prefer_rows(outputs) if copies_turn else outputs
         if planned:
@@ -104,8 +104,7 @@ class Body:
         return entry
 
     def _may_fuse(self, conv: Operator) -> bool:
-        weight = self._weights.get(conv.inputs[1])
-        return weight is not None and weight.dtype == np.float32
+        return conv.inputs[1] in self._weights
 
 
 def _on_rows(operator: Operator, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:

@@ -20,10 +20,10 @@ from onnx_mx_import.mxnet_runtime import import_mxnet
 from . import native
 from .settings import split_processors, thread_count
 
-Job = TypeVar("Job")
 Result = TypeVar("Result")
 # It yields the arrays that it needs next. Waiting for them itself would block the thread that is to compute them.
 Task = Generator[Sequence[Any], None, Result]
+Job = Callable[[Any], Task[None]]  # takes the worker's context
 
 # Each worker keeps its own weights and planned memory, so further cores join the workers as OpenMP threads.
 MOST_WORKERS = 4
@@ -31,35 +31,40 @@ FIRST_DEVICE = 12  # clear of the contexts that programs use themselves
 
 
 class Crew:
+    """A crew of one is MXNet as it usually runs: `cpu(0)`, with all the threads."""
+
     def __init__(self, most: int = MOST_WORKERS) -> None:
         threads = 1 if _is_synchronous() else thread_count()
-        count = min(threads, most)
-        count -= count > 2 and threads % count > 0 and threads % (count - 1) == 0
+        count = max(range(min(threads, most), 1, -1), key=lambda count: threads // count * count, default=1)
         devices = range(FIRST_DEVICE, FIRST_DEVICE + count) if count > 1 else [0]
         self.contexts = [import_mxnet().cpu(device) for device in devices]
         self._threads = threads // count
 
-    def on_each(self, work: Callable[[Any], Task[None]]) -> None:
-        """Runs `work(context)` for all workers at once."""
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Gives each worker its threads and its cores. That is done each time, as a fork restarts MXNet's threads."""
+        workers = self.contexts if len(self.contexts) > 1 else []
+        if workers:
+            native.call_on(import_mxnet().cpu(), [], native.end_team)
+            # Left alone, Linux often wakes two workers on one core, and takes many milliseconds to part them.
+            for ctx, processors in zip(workers, split_processors(len(workers))):
+                native.call_on(ctx, [], partial(os.sched_setaffinity, 0, processors))
+        for ctx in workers:
+            native.call_on(ctx, [], partial(native.set_threads, self._threads))
+        try:
+            yield
+        finally:
+            for ctx in workers if self._threads > 1 else ():
+                native.call_on(ctx, [], native.end_team)
+
+    def on_each(self, job: Job) -> None:
+        """Has all workers do the same job at once."""
         if _is_synchronous():
-            deque(work(self.contexts[0]), 0)
+            deque(job(self.contexts[0]), 0)
             return
-
-        # Left alone, Linux often wakes two workers on one core, and takes many milliseconds to part them.
-        places = dict(zip(self.contexts, split_processors(len(self.contexts))))
-
-        def task(ctx: Any) -> Task[None]:
-            if ctx.device_id:
-                native.set_threads(self._threads)  # each time, as a fork restarts MXNet's threads
-                if places:
-                    os.sched_setaffinity(0, places[ctx])
-            yield from work(ctx)
-            if ctx.device_id and self._threads > 1:
-                native.end_team()
-
         futures: list[Future[None]] = [Future() for _ in self.contexts]
         for ctx, future in zip(self.contexts, futures):
-            native.call_on(ctx, [], partial(_resume, ctx, task(ctx), future))
+            native.call_on(ctx, [], partial(_resume, ctx, job(ctx), future))
         try:
             wait(futures)
         except BaseException:  # Ctrl-C: no worker may go on writing into memory that the next call uses
@@ -70,8 +75,8 @@ class Crew:
         for future in futures:
             future.result()
 
-    def share(self, jobs: Iterable[Job], work: Callable[[Any, Job], Task[None]]) -> None:
-        """Runs `work(context, job)` for each job, on the next worker that is free."""
+    def share(self, jobs: Iterable[Job]) -> None:
+        """Each job goes to the next worker that is free."""
         queue = deque(jobs)
 
         def take_jobs(ctx: Any) -> Task[None]:
@@ -80,24 +85,9 @@ class Crew:
                     job = queue.popleft()
                 except IndexError:
                     return
-                yield from work(ctx, job)
+                yield from job(ctx)
 
         self.on_each(take_jobs)
-
-
-@contextmanager
-def without_team() -> Iterator[None]:
-    """MXNet's usual context computes on one thread meanwhile, so that no idle thread spins beside a crew."""
-
-    def stop() -> None:
-        native.end_team()
-        native.set_threads(1)
-
-    native.call_on(import_mxnet().cpu(), [], stop)
-    try:
-        yield
-    finally:
-        native.call_on(import_mxnet().cpu(), [], partial(native.set_threads, thread_count()))
 
 
 def _resume(ctx: Any, task: Task[None], future: Future[None]) -> None:

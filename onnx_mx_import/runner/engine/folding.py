@@ -9,7 +9,7 @@ from .graph import Entry, Operator, operators_behind, readers, redirect
 from .program import Program
 
 
-def fold_constants(outputs: Sequence[Entry], weights: dict[Entry, Any]) -> list[Entry]:
+def fold_constants(outputs: Sequence[Entry], weights: dict[Entry, Any], ctx: Any) -> list[Entry]:
     """Adds the results to `weights`, in whatever layout they come. Gives the outputs."""
     constant: set[Operator] = {entry.source for entry in weights}
     for operator in operators_behind(outputs):
@@ -21,5 +21,5 @@ def fold_constants(outputs: Sequence[Entry], weights: dict[Entry, Any]) -> list[
         if entry.source in constant and entry not in weights and not constant.issuperset(read_by)
     }
     if results:
-        weights.update(zip(results.values(), Program(list(results), (), weights)([])))
+        weights.update(zip(results.values(), Program(list(results), (), weights, ctx)([])))
     return redirect(outputs, lambda entry: results.get(entry, entry))

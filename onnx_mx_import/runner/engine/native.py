@@ -28,10 +28,10 @@ def view(array: Any) -> np.ndarray:
     return np.asarray(_Memory(array, address.value))
 
 
-def upload(array: np.ndarray, ctx: Any = None) -> Any:
+def upload(array: np.ndarray, ctx: Any) -> Any:
     """A copy in MXNet. MXNet's own copy would give the calling thread a team: see `end_team`."""
     mx = import_mxnet()
-    result = mx.nd.empty(array.shape, ctx or mx.cpu(), array.dtype.name)
+    result = mx.nd.empty(array.shape, ctx, array.dtype.name)
     view(result)[...] = array
     return result
 

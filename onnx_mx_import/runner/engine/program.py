@@ -23,6 +23,7 @@ class Program:
         outputs: Sequence[Entry],
         given: Collection[Entry],
         weights: Mapping[Entry, Any],
+        ctx: Any,
         planned: bool = False,
         reuses_inputs: bool = False,
     ) -> None:
@@ -33,7 +34,7 @@ class Program:
             symbol = mx.sym.Group([*symbol, mx.sym.var("unused")])  # MXNet takes the device from an input
         inputs = [entries.get(name) for name in symbol.list_inputs()]
         self.outputs = list(outputs)
-        self._arguments = [weights.get(entry) if entry else mx.nd.zeros(1) for entry in inputs]
+        self._arguments = [weights.get(entry) if entry else mx.nd.zeros(1, ctx) for entry in inputs]
         self._data = {index: entry for index, entry in enumerate(inputs) if entry and entry not in weights}
         self.inputs = list(self._data.values())
         flags = [

@@ -34,7 +34,7 @@ class Stage:
     ) -> None:
         self._outputs, self._turns, self._ctx, self._planned = outputs, turns, ctx, planned
         computed = list(dict.fromkeys(map(self._unturned, outputs)))
-        self._program = Program(computed, given, weights, planned=planned, reuses_inputs=planned)
+        self._program = Program(computed, given, weights, ctx, planned=planned, reuses_inputs=planned)
         self._arguments: list[Any] = []
         self._windows: list[tuple[Entry, np.ndarray]] = []  # where each input from outside MXNet goes
         self._rows_in: list[Rows] = []

@@ -2,72 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnx_mx_import.passes.windows.marks import WINDOWING
+from onnx_mx_import.passes.windows.marks import WINDOWING, Windowing
 
 from .crew import Crew
 from .fusion import fuse
-from .graph import Entry, operators_behind, readers
+from .graph import Entry, Operator, operators_behind, readers
 from .native import upload
 from .pool import Pool
 from .program import Program
-from .windows import WindowLoop
-
-Step = Program | WindowLoop
+from .windows import WindowLoop, signals_of
 
 # MXNet cannot plan around these: their shapes depend on data, or they run a body.
 UNPLANNED = frozenset(
     ("_npi_bincount", "_contrib_boolean_mask", "_npx_nonzero", "_npi_unique", "_npi_delete")
     + ("_cond", "_while_loop", "_foreach")
 )
-PRODUCTS = frozenset(("Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "RNN"))
+# A program with one of these, or with more than a few operators, needs all the threads.
+HEAVY = UNPLANNED | {"Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "RNN"}
 FEW_OPERATORS = 32
+SHORT_WINDOW = 192
+
+Part = list[Operator]  # a loop alone, or what one program computes
 
 
-def make_steps(
+class Phase(NamedTuple):
+    """Steps that one crew takes. Programs run on its first context."""
+
+    crew: Crew
+    steps: list[Program | WindowLoop]
+
+
+def make_phases(
     outputs: Sequence[Entry], params: Mapping[Entry, np.ndarray], pool: Pool, shapes_repeat: bool
-) -> tuple[list[Step], Step | None]:
+) -> list[Phase]:
     """`shapes_repeat` says that calls tend to have the same shapes. Fusion pays only then, as it redoes its set-up."""
-    operators = operators_behind(outputs)
-    if shapes_repeat and not any(x.op in UNPLANNED and WINDOWING not in x.attrs for x in operators):
+    if shapes_repeat and not any(x.op in UNPLANNED and WINDOWING not in x.attrs for x in operators_behind(outputs)):
         fuse(outputs, lambda conv: all(entry in params for entry in conv.inputs[1:]))
     read_by = readers(outputs)
-    weights = {
-        entry: upload(array)
-        for entry, array in params.items()
-        if any(reader and WINDOWING not in reader.attrs for reader in read_by.get(entry, ()))
-    }
-    produced: dict[Any, list[Entry]] = {}
+    produced: dict[Operator, list[Entry]] = {}
     for entry in read_by:
         produced.setdefault(entry.source, []).append(entry)
-    steps: list[Step] = []
-    light: list[Step] = []
+    weights: dict[Any, dict[Entry, Any]] = {}  # by context
+
+    def make_step(part: Part, crew: Crew) -> Program | WindowLoop:
+        if _is_loop(part):
+            return WindowLoop(part[0], params, pool, crew)
+        inside, ctx = set(part), crew.contexts[0]
+        given = {entry for x in part for entry in x.inputs if entry.source not in inside}
+        stored = weights.setdefault(ctx, {})
+        stored |= {entry: upload(params[entry], ctx) for entry in given if entry in params and entry not in stored}
+        leaving = [entry for x in part for entry in produced[x] if not inside.issuperset(read_by[entry])]
+        return Program(leaving, given, stored, ctx, planned=not any(x.op in UNPLANNED for x in part))
+
+    # Changing between one worker and several can take milliseconds, so only the last run of loops gets several.
+    runs = [list(run) for _, run in groupby(_parts(outputs, produced), _is_heavy)]
+    last = next((run for run in reversed(runs) if any(map(_is_loop, run))), None)
+    while last and last is not runs[0] and any(map(_is_loop, last[1:])) and _is_short(last[0]):
+        runs[runs.index(last) - 1].append(last.pop(0))
+    crews = [Crew() if run is last else Crew(most=1) for run in runs]
+    return [Phase(crew, [make_step(part, crew) for part in run]) for crew, run in zip(crews, runs)]
+
+
+def _parts(outputs: Sequence[Entry], produced: Mapping[Operator, list[Entry]]) -> Iterator[Part]:
+    """Each program computes only what the next loop needs."""
     ready: set[Entry] = set()
+    for loop in [*(x for x in operators_behind(outputs) if WINDOWING in x.attrs), None]:
+        before = [x for x in operators_behind(signals_of(loop) if loop else outputs, ready) if x.op != "null"]
+        for part in filter(None, (before, loop and [loop])):
+            ready.update(entry for x in part for entry in produced[x])
+            yield part
 
-    def compute(targets: Sequence[Entry]) -> None:
-        part = dict.fromkeys(x for x in operators_behind(targets, ready) if x.op != "null")
-        leaving = [entry for x in part for entry in produced[x] if any(reader not in part for reader in read_by[entry])]
-        if leaving:
-            steps.append(Program(leaving, ready, weights, planned=not any(x.op in UNPLANNED for x in part)))
-            if len(part) > FEW_OPERATORS or any(x.op in PRODUCTS or x.op in UNPLANNED for x in part):
-                light[:] = []
-            else:
-                light.append(steps[-1])
-            ready.update(leaving)
 
-    for operator in operators:
-        if WINDOWING in operator.attrs:
-            loop = WindowLoop(operator, params, pool)
-            compute(loop.inputs)
-            steps.append(loop)
-            light.append(loop)
-            ready.update(loop.outputs)
-    compute(outputs)
-    loops = [step for step in light if isinstance(step, WindowLoop)]
-    for loop in loops:
-        loop.crew = Crew()
-    return steps, light[0] if loops else None
+def _is_loop(part: Part) -> bool:
+    return WINDOWING in part[0].attrs
+
+
+def _is_short(part: Part) -> bool:
+    """Such a part gains too little from several workers for their copies of its weights."""
+    return not _is_loop(part) or Windowing.from_text(part[0].attrs[WINDOWING]).sizes[0] <= SHORT_WINDOW
+
+
+def _is_heavy(part: Part) -> bool:
+    return not _is_loop(part) and (len(part) > FEW_OPERATORS or any(x.op in HEAVY or x.subgraphs for x in part))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from onnx_mx_import.passes.windows.marks import WINDOWING, Windowing
 
 from .body import Body
 from .cover import Window, cover
-from .crew import Crew, Task
+from .crew import Crew, Job, Task
 from .graph import Entry, Operator, numbers, parse, readers, redirect
 from .native import upload
 from .pool import Pool
@@ -33,19 +33,22 @@ def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
             for table in filter(None, read_by[entry]):
                 joined.update((Entry(take), entry) for take in filter(None, read_by[Entry(table)]))
     for loop in {entry.source for entry in joined.values()}:
-        for index in range(len(numbers(loop.attrs["in_data_locs"]))):
+        for index in range(len(signals_of(loop))):
             loop.inputs[index] = loop.inputs[index].source.inputs[0].source.inputs[0]
     return redirect(outputs, lambda entry: joined.get(entry, entry))
 
 
+def signals_of(loop: Operator) -> list[Entry]:
+    return loop.inputs[: len(numbers(loop.attrs["in_data_locs"]))]
+
+
 class WindowLoop:
-    def __init__(self, loop: Operator, params: Mapping[Entry, np.ndarray], pool: Pool) -> None:
-        self._loop, self._pool = loop, pool
+    def __init__(self, loop: Operator, params: Mapping[Entry, np.ndarray], pool: Pool, crew: Crew) -> None:
+        self._loop, self._pool, self._crew = loop, pool, crew
         self._plan = Windowing.from_text(loop.attrs[WINDOWING])
-        self.inputs = loop.inputs[: len(numbers(loop.attrs["in_data_locs"]))]
+        self.inputs = signals_of(loop)
         self.outputs = [Entry(loop, slot) for slot in range(len(self._plan.reaches))]
         self._params = [params[entry] for entry in loop.inputs[len(self.inputs) :]]
-        self.crew = Crew(1)
         self._planned = self._plan.sizes[:PLANNED_SIZES]
         self._has_borders = has_borders(parse(loop.subgraphs[0])[1])
         self._weights: dict[Any, list[Any]] = {}  # by context
@@ -55,12 +58,12 @@ class WindowLoop:
         plan, (batch, length, _) = self._plan, signals[0].shape
         if not self._bodies:
             convolutions_use_rows()  # a worker cannot wait for the answer
-            self.crew.on_each(lambda ctx: self._set_up(ctx, [x.shape[2] for x in signals]))
+            self._crew.on_each(lambda ctx: self._set_up(ctx, [x.shape[2] for x in signals]))
         joined = [
             self._pool.lend(y, (batch, reach.rate * length + reach.extra, channels))
             for y, reach, channels in zip(self.outputs, plan.reaches, plan.channels)
         ]
-        count = len(self.crew.contexts)
+        count = len(self._crew.contexts)
         windows = cover(
             length,
             self._planned if length >= self._planned[-1] else plan.sizes,
@@ -89,11 +92,11 @@ class WindowLoop:
                 whole[entry, : reach.wrong_before] = result[: reach.wrong_before]
                 whole[entry, whole.shape[1] - reach.wrong_after :] = result[len(result) - reach.wrong_after :]
 
-        jobs: list[Callable[[Any], Task[None]]] = [
+        jobs: list[Job] = [
             partial(run_window, window=window, entry=entry) for window in windows for entry in range(batch)
         ]
         jobs += [partial(run_ends, entry=entry) for entry in range(batch * mends_ends)]
-        self.crew.share(jobs, lambda ctx, job: job(ctx))
+        self._crew.share(jobs)
         return joined
 
     def _set_up(self, ctx: Any, channels: list[int]) -> Task[None]:
