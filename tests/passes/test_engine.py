@@ -3,7 +3,7 @@ import json
 import pytest
 
 import onnx_mx_import
-from onnx_mx_import.runner.engine.cover import cover
+from onnx_mx_import.runner.engine.cover import cover, cover_with_ends
 from onnx_mx_import.runner.engine.fusion import fuse
 from onnx_mx_import.runner.engine.graph import operators_behind, parse
 from tests.passes.nets import Net
@@ -13,7 +13,9 @@ from tests.passes.nets import Net
 @pytest.mark.parametrize("sizes, overlap", [([192, 96, 48], 6), ([1000, 64], 40), ([32], 0), ([32], 31)])
 def test_windows_cover_the_signal_and_overlap_enough(sizes, overlap, workers):
     for length in range(1, 1200):
-        windows = cover(length, sizes, overlap, workers)
+        with_ends = length % 2 and length > sizes[-1]
+        windows = (cover_with_ends if with_ends else cover)(length, sizes, overlap, workers)
+        assert not with_ends or windows[0].size == windows[-1].size == sizes[-1]
         assert windows[0].start == 0 and windows[-1].end == length
         assert all(window.size in sizes for window in windows) or length < sizes[-1]
         for window, following in zip(windows, windows[1:]):

@@ -94,7 +94,9 @@ class Body:
         before, after, stride, native = layer.before, layer.after, self._abreast(layer), 0
         if stride > 1:
             shifted = [np.pad(weight, ((0, 0), (0, 0), (i, stride - 1 - i))) for i in range(stride)]
-            weight, bias = np.concatenate(shifted), None if bias is None else np.tile(bias, stride)
+            spare = -stride * layer.channels % BLOCK
+            weight = np.pad(np.concatenate(shifted), ((0, spare), (0, 0), (0, 0)))
+            bias = None if bias is None else np.pad(np.tile(bias, stride), (0, spare))
         if layer.mode == "zero" and before == after <= layer.span:
             native, before, after = before, 0, 0
         inputs = [self._pad(x, channels, layer.mode, before, after), self._weight(layer.weight, weight[..., None])]
@@ -104,7 +106,9 @@ class Body:
             inputs, stride=(stride, 1), dilate=(layer.dilation, 1), pad=(native, 0), num_group=layer.groups
         )
         if stride > 1:
-            rows = self._turned(y, stride * layer.channels, TO_ROWS)
+            rows = self._turned(y, BLOCK, TO_ROWS)
+            if spare:
+                rows = self._op("slice_axis", rows, axis=3, begin=0, end=BLOCK - spare)
             self._rows[layer] = self._op("Reshape", rows, shape=(0, 0, -1, layer.channels))
         else:
             self._planes[layer] = y

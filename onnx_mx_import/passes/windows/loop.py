@@ -16,8 +16,9 @@ from .marks import WINDOWING, Windowing
 from .plan import STEP, Segment
 from .reach import Reach
 
-# The runner's windows are these parts of its largest. A wide one is costly to set up, and goes without its half.
-PARTS, WIDE = (2, 4, 8, 16), 1024
+# The runner's windows, as parts of its largest. It sets each size up, so a signal of many windows gets no halves.
+PARTS, FEW_WINDOWS = (2, 4), 5
+SHORT_PARTS = (8, 16)  # for short signals only, and not set up in advance
 
 
 def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signals: Sequence[Tensor]) -> list[Tensor]:
@@ -55,8 +56,7 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     reaches = [segment.reach[x] for x in segment.outputs]
     assert results[0].node
     channels = [x.channels for x in segment.outputs]
-    shortest = -(-segment.shortest // STEP) * STEP
-    results[0].node.attrs[WINDOWING] = Windowing(_runner_windows(segment), shortest, reaches, channels).to_text()
+    results[0].node.attrs[WINDOWING] = Windowing(*_runner_windows(segment), reaches, channels).to_text()
     return [join(*item) for item in zip(results, segment.outputs, reaches)]
 
 
@@ -74,8 +74,13 @@ def _take_rows(b: Builder, x: Tensor, index: Tensor) -> Tensor:
     return b.node("take", [table, index], [((*index.shape, channels), FLOAT32)], {"axis": 0}).outputs[0]
 
 
-def _runner_windows(segment: Segment) -> list[int]:
+def _runner_windows(segment: Segment) -> tuple[list[int], list[int]]:
     """Larger windows overlap less, and smaller ones waste less at the signal's end."""
     largest = segment.runner_window
-    smaller = (int(largest / part) // STEP * STEP for part in PARTS[largest >= WIDE :])
-    return [largest, *(size for size in smaller if size >= max(segment.shortest, 1.5 * segment.overlap))]
+
+    def sizes(parts: Sequence[int]) -> list[int]:
+        found = (largest // part // STEP * STEP for part in parts)
+        return [size for size in found if size >= max(segment.shortest, 1.5 * segment.overlap)]
+
+    smaller = sizes(PARTS)
+    return [largest, *(smaller[-1:] if segment.samples > FEW_WINDOWS * largest else smaller)], sizes(SHORT_PARTS)

@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass
 from .reach import Reach
 
 WINDOWING = "__windowing__"  # on the loop
+SAME_LENGTH = "__same_length__"  # on a node before it that only checks that two of its signals are equally long
 # On the nodes of its body:
 TO_PLANES, TO_ROWS = "__planes__", "__rows__"  # changes of layout, where the channels fill whole blocks
 PRODUCT = "__product__"  # of two signals that fill whole blocks
@@ -20,7 +21,7 @@ class Windowing:
     """What the runner needs to choose a loop's windows itself."""
 
     sizes: list[int]  # each of them exact, the largest first
-    shortest: int  # the least size that is exact
+    short_sizes: list[int]  # smaller ones, for signals shorter than all of those
     reaches: list[Reach]  # of each output
     channels: list[int]
 
@@ -33,5 +34,5 @@ class Windowing:
 
     @staticmethod
     def from_text(text: str) -> Windowing:
-        sizes, shortest, reaches, channels = json.loads(text)
-        return Windowing(sizes, shortest, [Reach(*reach) for reach in reaches], channels)
+        sizes, short_sizes, reaches, channels = json.loads(text)
+        return Windowing(sizes, short_sizes, [Reach(*reach) for reach in reaches], channels)

@@ -43,6 +43,7 @@ class Segment:
     inputs: list[Layer]
     outputs: list[Layer]
     reach: dict[Layer, Reach]
+    samples: int  # in a typical input
     window: int
     lanes: int  # windows side by side in one step
     runner_window: int  # the runner takes one at a time
@@ -77,7 +78,7 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
         _, start, choice = best[end]
         run = layers[start:end]
         inputs, outputs = outside_inputs(run), [x for x in run if last_use[x] >= end]
-        segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), *choice))
+        segments.append(Segment(run, inputs, outputs, _reaches(run, inputs), TYPICAL_FRAMES * rate[inputs[0]], *choice))
         end = start
     return segments[::-1]
 
@@ -155,7 +156,7 @@ def _options(
             cost = MULTIPLY_ADD * layer.weight.array.size * result.rate
             products, per_row = products + cost, per_row + cost * _idle_lanes(layer)
             per_step += TOUCH * layer.weight.array.size
-            columns += result.rate * (layer.channels >= BLOCK and layer.span > 0)
+            columns += result.rate * (layer.channels >= BLOCK and layer.span > 0 and layer.groups == 1)
         alive.add(layer)
         if end in cuts:
             alive = {x for x in alive if last_use[x] >= end}
@@ -198,7 +199,7 @@ def _operators(layer: Layer) -> int:
 
 def _idle_lanes(conv: Conv) -> float:
     """A convolution takes as long as if it had this many more lanes."""
-    return max(0.6, 72 / conv.channels)
+    return max(1.5, 72 / conv.channels)
 
 
 def _windows(shortest: int, limit: float) -> list[int]:

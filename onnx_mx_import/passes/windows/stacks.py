@@ -16,6 +16,7 @@ from .groups import find_groups
 from .layers import Conv, Layer, Stack
 from .lift import Lifter, Signal
 from .loop import run_in_windows
+from .marks import SAME_LENGTH
 from .plan import TYPICAL_FRAMES, plan
 from .reach import Reach, reach_of
 from .simplify import simplify
@@ -100,7 +101,7 @@ def _time_major(b: Builder, x: Tensor, signal: Signal) -> Tensor:
 def _of_one_length(b: Builder, signals: list[Tensor], length: Dim) -> list[Tensor]:
     """Where the dims do not prove that the lengths are equal, a run stops unless they are."""
     model = next((x for x in signals if x.shape[1] == length), signals[0])
-    ranges: dict[str, Any] = {"lhs_begin": 1, "lhs_end": 2, "rhs_begin": 1, "rhs_end": 2}
+    ranges: dict[str, Any] = {"lhs_begin": 1, "lhs_end": 2, "rhs_begin": 1, "rhs_end": 2, SAME_LENGTH: 1}
     return [
         x
         if x.shape[1] == model.shape[1]

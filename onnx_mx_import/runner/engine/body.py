@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from onnx_mx_import.mxnet_runtime import import_mxnet
-from onnx_mx_import.passes.windows.layers import BLOCK
+from onnx_mx_import.passes.windows.layers import BLOCK, SMALL_BLOCK
 from onnx_mx_import.passes.windows.marks import PRODUCT, TO_PLANES, TO_ROWS, ZEROS
 
 from .crew import Task
 from .folding import fold_constants
-from .fusion import fuse
+from .fusion import copy_weights, fuse
 from .graph import Entry, Operator, numbers, operators_behind, parse, readers
 from .native import view
 from .precision import settle_casts
@@ -44,8 +44,8 @@ class Body:
         copies_turn = planned and convolutions_use_rows()
         self._outputs = prefer_rows(outputs) if copies_turn else outputs
         if planned:
-            # The best layout of the weights depends on the window's size.
-            fuse(self._outputs, self._may_fuse, alone=True)
+            fuse(self._outputs, self._may_fuse)
+            copy_weights(self._outputs)  # their best layout depends on the window's size
         self._steps = self._make_steps(copies_turn)
 
     def __call__(self, signals: Sequence[np.ndarray]) -> Task[list[np.ndarray]]:
@@ -98,13 +98,17 @@ class Body:
 
     def _zeros(self, channels: int, width: int) -> Entry:
         entry, zeros = Entry(Operator("null", "")), import_mxnet().nd.zeros((1, channels, 1, width), self._ctx)
-        if not channels % (BLOCK // 2):
+        if not channels % SMALL_BLOCK:
             fill_like_a_convolution(zeros)
         self._weights[entry] = zeros
         return entry
 
     def _may_fuse(self, conv: Operator) -> bool:
-        return conv.inputs[1] in self._weights
+        """The kernel for odd numbers of channels is forty times as slow with anything fused."""
+        filters, channels, *_ = self._weights[conv.inputs[1]].shape
+        return not filters % SMALL_BLOCK and (
+            not channels % SMALL_BLOCK or (convolutions_use_rows() and channels > BLOCK)
+        )
 
 
 def _on_rows(operator: Operator, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
@@ -116,8 +120,12 @@ def _on_rows(operator: Operator, rows: np.ndarray, *others: np.ndarray) -> np.nd
         return np.concatenate([before, rows, after], axis=2)
     if operator.op == "Reshape":
         return rows.reshape(1, 1, -1, numbers(operator.attrs["shape"])[-1])
-    end = operator.attrs.get("end", "None")
-    cropped = rows[:, :, int(operator.attrs["begin"]) : None if end == "None" else int(end)]
+    axis, begin, end = (_number(operator.attrs.get(key, "None")) for key in ("axis", "begin", "end"))
+    cropped = rows[(slice(None),) * axis + (slice(begin, end),)]
     if not cropped.size:
         raise ValueError("a signal is too short to crop")
     return cropped
+
+
+def _number(text: str) -> Any:
+    return None if text == "None" else int(text)

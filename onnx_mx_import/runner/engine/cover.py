@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # What one more window costs, as a share of the largest one's work.
-WINDOW_COST = 0.05
+WINDOW_COST = 0.03
 
 
 class Window(NamedTuple):
@@ -36,6 +36,15 @@ def cover(length: int, sizes: Sequence[int], overlap: int, workers: int = 1) -> 
             windows.append(Window(min(max(covered - overlap, 0), length - size), size, covered))
             covered = windows[-1].end
     return windows
+
+
+def cover_with_ends(length: int, sizes: Sequence[int], overlap: int, workers: int = 1) -> list[Window]:
+    """Likewise, but the windows at the signal's two ends have the smallest size, which the signal must exceed."""
+    size = sizes[-1]
+    hop = size - overlap
+    inner = cover(max(length - 2 * hop, size), sizes, overlap, workers) if length > size + hop else []
+    windows = [Window(0, size, 0), *(Window(x.start + hop, x.size, max(x.covered + hop, size)) for x in inner)]
+    return [*windows, Window(length - size, size, windows[-1].end)]
 
 
 @lru_cache(4096)

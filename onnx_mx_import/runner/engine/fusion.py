@@ -17,11 +17,8 @@ def drop_barriers(outputs: Sequence[Entry]) -> list[Entry]:
     return redirect(outputs, lambda entry: entry.source.inputs[0] if BARRIER in entry.source.attrs else entry)
 
 
-def fuse(outputs: Sequence[Entry], may_fuse: Callable[[Operator], bool], alone: bool = False) -> None:
-    """Each convolution takes in a BatchNorm, a sum and an activation, as far as they follow it alone, in this order.
-
-    A fused convolution keeps its own copy of its weights. With `alone`, one that has nothing to take in does so too.
-    """
+def fuse(outputs: Sequence[Entry], may_fuse: Callable[[Operator], bool]) -> None:
+    """Each convolution takes in a BatchNorm, a sum and an activation, as far as they follow it alone, in this order."""
     read_by = readers(outputs)
     taken: set[Operator] = set()
     for conv in reversed(operators_behind(outputs)):
@@ -33,9 +30,16 @@ def fuse(outputs: Sequence[Entry], may_fuse: Callable[[Operator], bool], alone: 
             if len(following) == 1 and (reader := following[0]) and reader not in taken and fits(reader, chain[-1]):
                 chain.append(reader)
                 flags["with_postsum_act" if flag == "with_act" and "with_sum" in flags else flag] = "true"
-        if flags or alone:
+        if flags:
             taken.update(chain)
             _replace(chain, flags)
+
+
+def copy_weights(outputs: Sequence[Entry]) -> None:
+    """Has each convolution that is left keep its own copy of its weights, as a fused one does."""
+    for conv in operators_behind(outputs):
+        if conv.op == "Convolution":
+            _replace([conv], {})
 
 
 def _replace(chain: list[Operator], flags: dict[str, str]) -> None:

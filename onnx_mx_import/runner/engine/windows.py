@@ -9,19 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_mx_import.passes.windows.marks import WINDOWING, Windowing
+from onnx_mx_import.passes.windows.marks import SAME_LENGTH, WINDOWING, Windowing
 
 from .body import Body
-from .cover import Window, cover
-from .crew import Crew, Job, Task
+from .cover import Window, cover, cover_with_ends
+from .crew import Crew, Task
 from .graph import Entry, Operator, numbers, parse, readers, redirect
 from .native import upload
 from .pool import Pool
 from .rows import convolutions_use_rows
 from .turning import has_borders, turn_weight
-
-# This many of the largest sizes are planned, each with its own copy of the weights. The others serve short signals.
-PLANNED_SIZES = 3
 
 
 def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
@@ -33,8 +30,9 @@ def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
             for table in filter(None, read_by[entry]):
                 joined.update((Entry(take), entry) for take in filter(None, read_by[Entry(table)]))
     for loop in {entry.source for entry in joined.values()}:
-        for index in range(len(signals_of(loop))):
-            loop.inputs[index] = loop.inputs[index].source.inputs[0].source.inputs[0]
+        for index, windows in enumerate(signals_of(loop)):
+            signal = windows.source.inputs[0].source.inputs[0]
+            loop.inputs[index] = signal.source.inputs[0] if SAME_LENGTH in signal.source.attrs else signal
     return redirect(outputs, lambda entry: joined.get(entry, entry))
 
 
@@ -49,69 +47,60 @@ class WindowLoop:
         self.inputs = signals_of(loop)
         self.outputs = [Entry(loop, slot) for slot in range(len(self._plan.reaches))]
         self._params = [params[entry] for entry in loop.inputs[len(self.inputs) :]]
-        self._planned = self._plan.sizes[:PLANNED_SIZES]
+        # Padding by mirrored or repeated samples is slow, so only the windows at the signal's ends do it.
         self._has_borders = has_borders(parse(loop.subgraphs[0])[1])
+        self._kinds = [(size, False) for size in self._plan.sizes] + [(self._plan.sizes[-1], True)] * self._has_borders
         self._weights: dict[Any, list[Any]] = {}  # by context
-        self._bodies: dict[tuple[Any, int | None, bool], Body] = {}  # by context, window size and exactness
+        self._bodies: dict[tuple[Any, int | None, bool], Body] = {}  # by context, planned size and exactness
+        self._is_set_up = False
 
     def __call__(self, signals: Sequence[np.ndarray]) -> list[np.ndarray]:
-        plan, (batch, length, _) = self._plan, signals[0].shape
-        if not self._bodies:
+        batch, length, _ = signals[0].shape
+        if any(x.shape[:2] != (batch, length) for x in signals):
+            raise ValueError(f"Signals that are added or multiplied differ in length, before {self._loop.name}.")
+        if not self._is_set_up:
             convolutions_use_rows()  # a worker cannot wait for the answer
-            self._crew.on_each(lambda ctx: self._set_up(ctx, [x.shape[2] for x in signals]))
+            self._crew.on_each(partial(self._set_up, [x.shape[2] for x in signals]))
+            self._is_set_up = True
         joined = [
             self._pool.lend(y, (batch, reach.rate * length + reach.extra, channels))
-            for y, reach, channels in zip(self.outputs, plan.reaches, plan.channels)
+            for y, reach, channels in zip(self.outputs, self._plan.reaches, self._plan.channels)
         ]
-        count = len(self._crew.contexts)
-        windows = cover(
-            length,
-            self._planned if length >= self._planned[-1] else plan.sizes,
-            plan.overlap,
-            count // math.gcd(count, batch),
+        self._crew.share(
+            partial(self._run, window, [x[entry] for x in signals], [y[entry] for y in joined])
+            for window in sorted(self._cover(batch, length), key=lambda window: -window.size)
+            for entry in range(batch)
         )
-        mends_ends = self._has_borders and length >= self._planned[-1]
-
-        def run_window(ctx: Any, window: Window, entry: int) -> Task[None]:
-            body = self._body(ctx, window.size, exact=not mends_ends)
-            results = yield from body([x[entry, window.start : window.end] for x in signals])
-            for reach, result, whole in zip(plan.reaches, results, joined):
-                first, last = (
-                    edge * reach.rate + reach.extra - reach.wrong_after * (mends_ends or edge < length)
-                    for edge in (window.covered, window.end)
-                )
-                first = max(first * (window.covered > 0), reach.wrong_before * mends_ends)
-                offset = window.start * reach.rate
-                whole[entry, first:last] = result[first - offset : last - offset]
-
-        def run_ends(ctx: Any, entry: int) -> Task[None]:
-            """One short window holds both ends of the signal."""
-            ends = [np.concatenate([x[entry, : plan.shortest], x[entry, -plan.shortest :]]) for x in signals]
-            results = yield from self._body(ctx, 2 * plan.shortest, exact=True)(ends)
-            for reach, result, whole in zip(plan.reaches, results, joined):
-                whole[entry, : reach.wrong_before] = result[: reach.wrong_before]
-                whole[entry, whole.shape[1] - reach.wrong_after :] = result[len(result) - reach.wrong_after :]
-
-        jobs: list[Job] = [
-            partial(run_window, window=window, entry=entry) for window in windows for entry in range(batch)
-        ]
-        jobs += [partial(run_ends, entry=entry) for entry in range(batch * mends_ends)]
-        self._crew.share(jobs)
         return joined
 
-    def _set_up(self, ctx: Any, channels: list[int]) -> Task[None]:
-        """The large sizes run once now, so that no later length adds much to the memory."""
-        bodies = [(size, False) for size in self._planned] + [(2 * self._plan.shortest, True)] * self._has_borders
+    def _cover(self, batch: int, length: int) -> list[Window]:
+        count = len(self._crew.contexts)
+        sizes = self._plan.sizes if length >= self._plan.sizes[-1] else self._plan.short_sizes
+        choose = cover_with_ends if self._has_borders and length > self._plan.sizes[-1] else cover
+        return choose(length, sizes, self._plan.overlap, count // math.gcd(count, batch))
+
+    def _run(self, window: Window, signals: list[np.ndarray], joined: list[np.ndarray], ctx: Any) -> Task[None]:
+        length = len(signals[0])
+        exact = self._has_borders and (window.start == 0 or window.end == length)
+        results = yield from self._body(ctx, window.size, exact)([x[window.start : window.end] for x in signals])
+        for reach, result, whole in zip(self._plan.reaches, results, joined):
+            first, last = (
+                edge and edge * reach.rate + reach.extra - reach.wrong_after * (edge < length)
+                for edge in (window.covered, window.end)
+            )
+            offset = window.start * reach.rate
+            whole[first:last] = result[first - offset : last - offset]
+
+    def _set_up(self, channels: list[int], ctx: Any) -> Task[None]:
+        """Every planned body runs once now, so that no later length adds much to the memory."""
+        self._weights[ctx] = [upload(turn_weight(array), ctx) for array in self._params]
         # In opposite orders, the workers each build a part of the kernels that they share.
-        for size, exact in bodies[:: -1 if ctx.device_id % 2 else 1]:
+        for size, exact in self._kinds[:: -1 if ctx.device_id % 2 else 1]:
             yield from self._body(ctx, size, exact)([np.zeros((size, count), np.float32) for count in channels])
 
     def _body(self, ctx: Any, size: int, exact: bool) -> Body:
-        exact &= self._has_borders
-        planned = size == 2 * self._plan.shortest if exact else size in self._planned
+        planned = (size, exact) in self._kinds
         key = ctx, size if planned else None, exact
-        if ctx not in self._weights:
-            self._weights[ctx] = [upload(turn_weight(array), ctx) for array in self._params]
         if key not in self._bodies:
             self._bodies[key] = Body(self._loop, self._weights[ctx], ctx, planned, exact)
         return self._bodies[key]
