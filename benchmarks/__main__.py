@@ -7,7 +7,7 @@ import os
 import platform
 from pathlib import Path
 
-from onnx_mx_import.runner.engine.precision import has_bfloat16
+from onnx_mx_import.runner.engine.loops.precision import has_bfloat16
 
 from . import conversion, memory, runtimes, speed
 from .subjects import OTHERS, VOCODERS, default_folder, prepare

@@ -10,7 +10,7 @@ from op_translations.core.values import Node
 
 from .editing import apply
 from .windows.layers import BLOCK
-from .windows.marks import WINDOWING
+from .windows.marks import WINDOWING, ZEROS
 
 # A cast gives up oneDNN's layout, so what lies between two convolutions stays in bfloat16 where MXNet can do that.
 FOLLOWERS = ("Activation", "Concat", "elemwise_add")
@@ -28,7 +28,8 @@ def use_bfloat16(graph: SymbolGraph) -> None:
         for x in node.inputs:
             if x not in narrow:
                 narrow[x] = apply(b, "amp_cast", x, dtype="bfloat16")
-        result = apply(b, node.op, *(narrow[x] for x in node.inputs), **node.attrs)
+        attrs = {key: value for key, value in node.attrs.items() if key != ZEROS}
+        result = apply(b, node.op, *(narrow[x] for x in node.inputs), **attrs)
         wide = apply(b, "amp_cast", result, dtype="float32")
         narrow[wide] = result
         computed.add(wide)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +20,12 @@ from op_translations.core.errors import Error, RunError
 
 # MXNet's executors, and the errors that its engine keeps for later, are shared by the whole process.
 _MXNET_LOCK = threading.RLock()
+# A fork or an exit waits for MXNet's threads, which need Python during a run. So the run must end first.
+atexit.register(_MXNET_LOCK.acquire)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_MXNET_LOCK.acquire, after_in_parent=_MXNET_LOCK.release, after_in_child=_MXNET_LOCK.release
+    )
 
 
 class Runner:

@@ -3,9 +3,9 @@ import json
 import pytest
 
 import onnx_mx_import
-from onnx_mx_import.runner.engine.cover import cover, cover_with_ends
 from onnx_mx_import.runner.engine.fusion import fuse
 from onnx_mx_import.runner.engine.graph import operators_behind, parse
+from onnx_mx_import.runner.engine.loops.cover import cover, cover_with_ends
 from tests.passes.nets import Net
 
 

@@ -11,10 +11,11 @@ import pytest
 
 import onnx_mx_import
 from onnx_mx_import.passes.windows.marks import WINDOWING
+from onnx_mx_import.runner.engine.loops.precision import has_bfloat16
 from op_translations.core.errors import RunError
 from tests.passes.bfloat16 import round_in_float32
 from tests.passes.nets import Net, is_windowed, operators
-from tests.support import assert_close, check_model, run_onnxruntime
+from tests.support import assert_close, check_model, run_onnxruntime, stock_runner
 
 
 def vocoder(mode="constant"):
@@ -47,20 +48,26 @@ def test_the_engine_shares_windows_among_any_number_of_workers(threads, monkeypa
     check_model(model, *(net.feed(batch=2, time=time) for time in range(1, 1700, 163)), ways=["load"])
 
 
-def test_gated_causal_layers_with_upsampled_conditioning():
+def wavenet(channels=16):
     net = Net(audio=("batch", 1, "samples"), mel=("batch", 8, "time"))
     image = net.Resize(net.Unsqueeze("mel", [1]), "", [1.0, 1, 1, 4], coordinate_transformation_mode="asymmetric",
                        nearest_mode="floor")  # fmt: skip
     condition = net.Squeeze(net.conv(image, 1, 1, 1, 9, pads=[0, 4, 0, 4]), [1])
-    x, skips = net.conv("audio", 1, 16, 1), []
+    x, skips = net.conv("audio", 1, channels, 1), []
     for dilation in 1, 8, 64:
-        long = net.conv(x, 16, 32, 3, dilations=[dilation], pads=[2 * dilation] * 2)
+        long = net.conv(x, channels, 2 * channels, 3, dilations=[dilation], pads=[2 * dilation] * 2)
         causal = net.Slice(long, [0], net.Shape(x, start=2), [2])
-        both = net.Add(causal, net.conv(condition, 8, 32, 1))
-        gated = net.Mul(net.Tanh(net.Slice(both, [0], [16], [1])), net.Sigmoid(net.Slice(both, [16], [32], [1])))
-        x = net.Mul(net.Add(net.conv(gated, 16, 16, 1), x), 0.5**0.5)
-        skips.append(net.conv(gated, 16, 16, 1))
-    model = net.model(net.Add(net.Add(*skips[:2]), skips[2]))
+        both = net.Add(causal, net.conv(condition, 8, 2 * channels, 1))
+        first, second = (net.Slice(both, [start], [start + channels], [1]) for start in (0, channels))
+        gated = net.Mul(net.Tanh(first), net.Sigmoid(second))
+        x = net.Mul(net.Add(net.conv(gated, channels, channels, 1), x), 0.5**0.5)
+        skips.append(net.conv(gated, channels, channels, 1))
+    return net, net.model(net.Add(net.Add(*skips[:2]), skips[2]))
+
+
+@pytest.mark.parametrize("channels", [16, 32])
+def test_gated_causal_layers_with_upsampled_conditioning(channels):
+    net, model = wavenet(channels)
     assert is_windowed(check_model(model, *(net.feed(batch=2, time=time, samples=4 * time) for time in (1, 30, 700))))
     with pytest.raises(RunError):
         onnx_mx_import.load(model).run(net.feed(batch=1, time=30, samples=119))
@@ -191,12 +198,26 @@ def test_bfloat16_is_well_typed_and_close(monkeypatch):
     checkpoint = onnx_mx_import.convert(model, precision="bfloat16")
     assert mx.sym.load_json(checkpoint.symbol_json).infer_type()[1] == [np.float32]
 
-    monkeypatch.setattr("onnx_mx_import.runner.engine.precision.has_bfloat16", lambda: False)
+    monkeypatch.setattr("onnx_mx_import.runner.engine.loops.precision.has_bfloat16", lambda: False)
     assert_close(onnx_mx_import.load(checkpoint).run(feed), expected)
 
-    monkeypatch.setattr("onnx_mx_import.runner.engine.body.settle_casts", round_in_float32)
+    monkeypatch.setattr("onnx_mx_import.runner.engine.loops.body.settle_casts", round_in_float32)
     error = onnx_mx_import.load(checkpoint).run(feed)[0] - expected[0]
     assert 30 < 20 * np.log10(np.linalg.norm(expected[0]) / np.linalg.norm(error)) < 70
+
+
+@pytest.mark.skipif(not has_bfloat16(), reason="the processor has no bfloat16")
+@pytest.mark.parametrize("way", ["load", "gluon"])
+@pytest.mark.parametrize("make", [lambda: vocoder(), lambda: vocoder("reflect"), lambda: wavenet()])
+def test_bfloat16_on_a_processor_that_has_it(make, way, tmp_path):
+    net, model = make()
+    checkpoint = onnx_mx_import.convert(model, precision="bfloat16")
+    checkpoint.save(tmp_path / "model")
+    run = stock_runner(tmp_path / "model", checkpoint.signature, way) if way != "load" else None
+    for time in 9, 700:
+        feed = net.feed(batch=2, time=time, samples=4 * time)
+        (expected,), (result,) = run_onnxruntime(model, feed), (run or onnx_mx_import.load(checkpoint).run)(feed)
+        assert 30 < 20 * np.log10(np.linalg.norm(expected) / np.linalg.norm(result - expected)) < 70
 
 
 def test_bfloat16_says_when_it_changes_nothing():

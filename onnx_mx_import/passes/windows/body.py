@@ -20,7 +20,7 @@ from op_translations.core.dtypes import FLOAT32, INT32
 from op_translations.core.values import Tensor
 
 from .layers import BLOCK, SMALL_BLOCK, Conv, Interleave, Layer, Pad, Pointwise, Scale, Stack, Weight
-from .marks import BORDER, PRODUCT, TO_PLANES, TO_ROWS, ZEROS
+from .marks import BORDER, LAYOUT_COPY, PRODUCT, TO_PLANES, TO_ROWS, ZEROS
 from .plan import Segment
 
 
@@ -45,7 +45,8 @@ class Body:
             if self._uses[layer] > 1 and not layer.channels % SMALL_BLOCK:
                 # Through a filter that changes nothing, it takes on the convolutions' layout once for all its readers.
                 ones = self.b.constant(np.ones((layer.channels, 1, 1, 1), FLOAT32))
-                planes = self._convolution([planes, ones], num_group=layer.channels, **_mark(TO_PLANES, layer.channels))
+                mark = _mark(LAYOUT_COPY, layer.channels)
+                planes = self._convolution([planes, ones], num_group=layer.channels, **mark)
             self._planes[layer] = planes
         return self._planes[layer]
 
@@ -152,7 +153,7 @@ class Body:
         return self._op("slice", x, begin=(None, None, begin), end=(None, None, end))
 
     def _turned(self, x: Tensor, channels: int, mark: str) -> Tensor:
-        return self._op("transpose", x, axes=(0, 3, 2, 1), **_mark(mark, channels))
+        return self._op("transpose", x, axes=(0, 3, 2, 1), **{mark: channels})
 
     def _zero_planes(self, channels: int, width: int) -> Tensor:
         return self._op("broadcast_like", self._zeros(1, channels, width, 1), self._lanes, lhs_axes=(3,), rhs_axes=(1,))

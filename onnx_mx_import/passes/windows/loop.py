@@ -11,9 +11,10 @@ from op_translations.core.dtypes import FLOAT32
 from op_translations.core.values import Tensor
 
 from .body import Body
+from .costs import STEP
 from .layers import Layer
 from .marks import WINDOWING, Windowing
-from .plan import STEP, Segment
+from .plan import Segment
 from .reach import Reach
 
 # The runner's windows, as parts of its largest. It sets each size up, so a signal of many windows gets no halves.

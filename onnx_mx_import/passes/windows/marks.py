@@ -10,10 +10,12 @@ from .reach import Reach
 WINDOWING = "__windowing__"  # on the loop
 SAME_LENGTH = "__same_length__"  # on a node before it that only checks that two of its signals are equally long
 # On the nodes of its body:
-TO_PLANES, TO_ROWS = "__planes__", "__rows__"  # changes of layout, where the channels fill whole blocks
-PRODUCT = "__product__"  # of two signals that fill whole blocks
-ZEROS = "__zeros__"  # a join that pads such a signal with this many zeros, (before, after)
+TO_PLANES, TO_ROWS = "__planes__", "__rows__"  # a transposition of this many channels
+LAYOUT_COPY = "__layout_copy__"  # a filter that changes nothing
 BORDER = "__border__"  # a join that pads both ends by this many samples, other than with zeros
+# Only where the signals are float32 and their channels fill whole blocks:
+PRODUCT = "__product__"  # of two signals
+ZEROS = "__zeros__"  # a join that pads with this many zeros, (before, after)
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from op_translations.core.dims import Dim
 from op_translations.core.dtypes import FLOAT32
 from op_translations.core.values import Node, Tensor
 
+from .costs import TYPICAL_FRAMES
 from .groups import find_groups
 from .layers import Conv, Layer, Stack
 from .lift import Lifter, Signal
 from .loop import run_in_windows
 from .marks import SAME_LENGTH
-from .plan import TYPICAL_FRAMES, plan
+from .plan import plan
 from .reach import Reach, reach_of
 from .simplify import simplify
 

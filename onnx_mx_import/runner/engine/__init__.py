@@ -12,10 +12,11 @@ from onnx_mx_import.checkpoint import Checkpoint
 from . import native
 from .fusion import drop_barriers
 from .graph import Entry, parse
+from .loops import expose_loops
 from .pool import Pool
+from .program import Program
 from .settings import apply_settings
 from .steps import make_phases
-from .windows import WindowLoop, expose_loops
 
 
 class Engine:
@@ -40,7 +41,7 @@ class Engine:
         for crew, steps in self._phases:
             with crew.at_work():
                 for step in steps:
-                    ctx = None if isinstance(step, WindowLoop) else crew.contexts[0]
+                    ctx = crew.contexts[0] if isinstance(step, Program) else None
                     values.update(zip(step.outputs, step([_on(ctx, values[entry]) for entry in step.inputs])))
                     for entry in step.inputs:
                         if self._last_reader.get(entry) is step:

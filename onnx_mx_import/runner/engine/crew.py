@@ -11,7 +11,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -34,7 +34,8 @@ class Crew:
     """A crew of one is MXNet as it usually runs: `cpu(0)`, with all the threads."""
 
     def __init__(self, most: int = MOST_WORKERS) -> None:
-        threads = 1 if _is_synchronous() else thread_count()
+        has_one_thread_each = not _is_synchronous() and os.environ.get("MXNET_CPU_WORKER_NTHREADS", "1") == "1"
+        threads = thread_count() if has_one_thread_each else 1
         count = max(range(min(threads, most), 1, -1), key=lambda count: threads // count * count, default=1)
         devices = range(FIRST_DEVICE, FIRST_DEVICE + count) if count > 1 else [0]
         self.contexts = [import_mxnet().cpu(device) for device in devices]
@@ -43,37 +44,23 @@ class Crew:
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """Gives each worker its threads and its cores. That is done each time, as a fork restarts MXNet's threads."""
-        workers = self.contexts if len(self.contexts) > 1 else []
-        if workers:
-            native.call_on(import_mxnet().cpu(), [], native.end_team)
-            # Left alone, Linux often wakes two workers on one core, and takes many milliseconds to part them.
-            for ctx, processors in zip(workers, split_processors(len(workers))):
-                native.call_on(ctx, [], partial(os.sched_setaffinity, 0, processors))
-        for ctx in workers:
-            native.call_on(ctx, [], partial(native.set_threads, self._threads))
+        if len(self.contexts) == 1:
+            yield
+            return
+        places = split_processors(len(self.contexts)) or [set()] * len(self.contexts)
+        futures = [_start(import_mxnet().cpu(), _end_team())]
+        futures += [_start(ctx, _settle_in(self._threads, place)) for ctx, place in zip(self.contexts, places)]
         try:
             yield
         finally:
-            for ctx in workers if self._threads > 1 else ():
-                native.call_on(ctx, [], native.end_team)
+            _finish(futures + [_start(ctx, _end_team()) for ctx in self.contexts if self._threads > 1])
 
     def on_each(self, job: Job) -> None:
         """Has all workers do the same job at once."""
         if _is_synchronous():
             deque(job(self.contexts[0]), 0)
-            return
-        futures: list[Future[None]] = [Future() for _ in self.contexts]
-        for ctx, future in zip(self.contexts, futures):
-            native.call_on(ctx, [], partial(_resume, ctx, job(ctx), future))
-        try:
-            wait(futures)
-        except BaseException:  # Ctrl-C: no worker may go on writing into memory that the next call uses
-            for future in futures:
-                future.cancel()
-            wait(futures)
-            raise
-        for future in futures:
-            future.result()
+        else:
+            _finish([_start(ctx, job(ctx)) for ctx in self.contexts])
 
     def share(self, jobs: Iterable[Job]) -> None:
         """Each job goes to the next worker that is free."""
@@ -88,6 +75,38 @@ class Crew:
                 yield from job(ctx)
 
         self.on_each(take_jobs)
+
+
+def _settle_in(threads: int, processors: set[int]) -> Task[None]:
+    native.set_threads(threads)
+    # Left alone, Linux often wakes two workers on one core, and takes many milliseconds to part them.
+    if processors:
+        with suppress(OSError):
+            os.sched_setaffinity(0, processors)
+    yield from ()
+
+
+def _end_team() -> Task[None]:
+    native.end_team()
+    yield from ()
+
+
+def _start(ctx: Any, task: Task[None]) -> Future[None]:
+    future: Future[None] = Future()
+    native.call_on(ctx, [], partial(_resume, ctx, task, future))
+    return future
+
+
+def _finish(futures: list[Future[None]]) -> None:
+    try:
+        wait(futures)
+    except BaseException:  # Ctrl-C: no worker may go on writing into memory that the next call uses
+        for future in futures:
+            future.cancel()
+        wait(futures)
+        raise
+    for future in futures:
+        future.result()
 
 
 def _resume(ctx: Any, task: Task[None], future: Future[None]) -> None:

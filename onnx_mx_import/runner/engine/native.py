@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -14,6 +15,7 @@ from onnx_mx_import.mxnet_runtime import import_mxnet
 
 _OMP_PAUSE_SOFT = 1
 _NO_SKIP = ctypes.pointer(ctypes.c_int(7))  # of MXNet's FnProperty
+_thread = threading.local()
 _keys = itertools.count(1)
 _waiting: dict[int, Callable[[], None]] = {}
 
@@ -96,4 +98,8 @@ def _handles(arrays: Sequence[Any]) -> Any:
 
 @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 def _call(_: int, key: int) -> None:
+    if not hasattr(_thread, "is_kept"):
+        # Python would make and free a state for this thread in every call, and unmapping that stalls all cores.
+        ctypes.pythonapi.PyGILState_Ensure()
+        _thread.is_kept = True
     _waiting.pop(key)()

@@ -12,11 +12,11 @@ from onnx_mx_import.passes.windows.marks import WINDOWING, Windowing
 
 from .crew import Crew
 from .fusion import fuse
-from .graph import Entry, Operator, operators_behind, readers
+from .graph import Entry, Operator, numbers, operators_behind, readers
+from .loops import WindowLoop, signals_of
 from .native import upload
 from .pool import Pool
 from .program import Program
-from .windows import WindowLoop, signals_of
 
 # MXNet cannot plan around these: their shapes depend on data, or they run a body.
 UNPLANNED = frozenset(
@@ -31,11 +31,24 @@ SHORT_WINDOW = 192
 Part = list[Operator]  # a loop alone, or what one program computes
 
 
+class Transposition:
+    """What lies before and after a vocoder's loops. NumPy is done before a thread of MXNet has woken."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.inputs, self.outputs, self._axes = operator.inputs, [Entry(operator)], numbers(operator.attrs["axes"])
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [arrays[0].transpose(self._axes).copy()]
+
+
+Step = Program | Transposition | WindowLoop
+
+
 class Phase(NamedTuple):
     """Steps that one crew takes. Programs run on its first context."""
 
     crew: Crew
-    steps: list[Program | WindowLoop]
+    steps: list[Step]
 
 
 def make_phases(
@@ -49,10 +62,13 @@ def make_phases(
     for entry in read_by:
         produced.setdefault(entry.source, []).append(entry)
     weights: dict[Any, dict[Entry, Any]] = {}  # by context
+    last_crew = Crew()
 
-    def make_step(part: Part, crew: Crew) -> Program | WindowLoop:
+    def make_step(part: Part, crew: Crew) -> Step:
         if _is_loop(part):
             return WindowLoop(part[0], params, pool, crew)
+        if crew is last_crew and [x.op for x in part] == ["transpose"] and part[0].inputs[0] not in params:
+            return Transposition(part[0])
         inside, ctx = set(part), crew.contexts[0]
         given = {entry for x in part for entry in x.inputs if entry.source not in inside}
         stored = weights.setdefault(ctx, {})
@@ -65,7 +81,7 @@ def make_phases(
     last = next((run for run in reversed(runs) if any(map(_is_loop, run))), None)
     while last and last is not runs[0] and any(map(_is_loop, last[1:])) and _is_short(last[0]):
         runs[runs.index(last) - 1].append(last.pop(0))
-    crews = [Crew() if run is last else Crew(most=1) for run in runs]
+    crews = [last_crew if run is last else Crew(most=1) for run in runs]
     return [Phase(crew, [make_step(part, crew) for part in run]) for crew, run in zip(crews, runs)]
 
 
@@ -74,7 +90,7 @@ def _parts(outputs: Sequence[Entry], produced: Mapping[Operator, list[Entry]]) -
     ready: set[Entry] = set()
     for loop in [*(x for x in operators_behind(outputs) if WINDOWING in x.attrs), None]:
         before = [x for x in operators_behind(signals_of(loop) if loop else outputs, ready) if x.op != "null"]
-        for part in filter(None, (before, loop and [loop])):
+        for part in filter(None, (before, [loop] if loop else [])):
             ready.update(entry for x in part for entry in produced[x])
             yield part
 

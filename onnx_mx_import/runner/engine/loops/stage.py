@@ -10,10 +10,10 @@ import numpy as np
 
 from onnx_mx_import.mxnet_runtime import import_mxnet
 
-from .crew import Task
-from .graph import Entry
-from .native import check, view
-from .program import Program
+from ..crew import Task
+from ..graph import Entry
+from ..native import check, view
+from ..program import Program
 from .rows import Rows, fill_like_a_convolution
 
 
@@ -55,10 +55,7 @@ class Stage:
             yield from self._make_results()
         if self._start:
             self._start()
-        pending = [
-            *self._results.values(),
-            *(rows.fetch() for rows in self._rows_out.values() if rows.copy is not None),
-        ]
+        pending = [*self._results.values(), *(x for rows in self._rows_out.values() for x in rows.fetch())]
         yield pending
         for array in pending:
             check(array)
@@ -85,6 +82,7 @@ class Stage:
             self._arguments.append(argument)
 
     def _make_results(self) -> Task[None]:
+        """A first run gives the results' shapes, and a second one gives arrays of those shapes their layouts."""
         # Outside training, MXNet would change the shared weights to a layout that the next size may not use.
         with nullcontext() if self._planned else import_mxnet().autograd.train_mode():
             results = dict(zip(self._program.outputs, self._program(self._arguments)))

@@ -11,14 +11,15 @@ import numpy as np
 
 from onnx_mx_import.passes.windows.marks import SAME_LENGTH, WINDOWING, Windowing
 
+from ..crew import Crew, Task
+from ..graph import Entry, Operator, numbers, parse, readers, redirect
+from ..native import upload
+from ..pool import Pool
 from .body import Body
 from .cover import Window, cover, cover_with_ends
-from .crew import Crew, Task
-from .graph import Entry, Operator, numbers, parse, readers, redirect
-from .native import upload
-from .pool import Pool
+from .padding import has_borders
 from .rows import convolutions_use_rows
-from .turning import has_borders, turn_weight
+from .turning import turn_weight
 
 
 def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:

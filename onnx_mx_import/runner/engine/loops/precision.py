@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from .graph import Entry, redirect
+from ..graph import Entry, redirect
+from .rows import convolutions_use_rows
 
 
 @cache
 def has_bfloat16() -> bool:
     try:
-        return "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
+        # oneDNN may have been told to do without AVX-512.
+        return "avx512_bf16" in Path("/proc/cpuinfo").read_text().split() and convolutions_use_rows()
     except OSError:
         return False
 

@@ -50,7 +50,7 @@ def cover_with_ends(length: int, sizes: Sequence[int], overlap: int, workers: in
 @lru_cache(4096)
 def _cheapest(length: int, sizes: tuple[int, ...], overlap: int, cost: float, most: int = 3) -> tuple[int, ...]:
     """At most `most` windows, or as many of the largest as it takes."""
-    options: list[tuple[int, ...]] = [(size,) for size in sizes if size >= length][-1:]
+    options: list[tuple[int, ...]] = [(size,) for size in sizes if size >= length]
     for index, size in enumerate(sizes):
         if size < length and (not index or most * (size - overlap) + overlap >= length):
             options.append((size, *_cheapest(length - size + overlap, sizes[index:], overlap, cost, most - 1)))

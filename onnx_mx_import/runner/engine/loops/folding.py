@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .graph import Entry, Operator, operators_behind, readers, redirect
-from .program import Program
+from ..graph import Entry, Operator, operators_behind, readers, redirect
+from ..program import Program
 
 
 def fold_constants(outputs: Sequence[Entry], weights: dict[Entry, Any], ctx: Any) -> list[Entry]:

@@ -14,9 +14,11 @@ import numpy as np
 
 from onnx_mx_import.mxnet_runtime import import_mxnet
 from onnx_mx_import.passes.windows.layers import BLOCK
+from onnx_mx_import.passes.windows.marks import TO_PLANES, TO_ROWS
 
-from .crew import Task
-from .native import view
+from ..crew import Task
+from ..native import view
+from .turning import AXES
 
 PIECE = 64  # a convolution this narrow sets up quickly
 
@@ -35,7 +37,7 @@ class Rows:
         yield [self.planes]
         self.planes.wait_to_read()  # raises what went wrong
         self.values.ravel()[:] = np.arange(self.values.size, dtype=np.float32)
-        copy = import_mxnet().nd.transpose(self.planes, (0, 2, 3, 1))
+        copy = import_mxnet().nd.transpose(self.planes, AXES[TO_ROWS])
         yield [copy]
         if not np.array_equal(view(copy), self.values):
             self.copy, self.values = copy, view(copy)
@@ -43,13 +45,11 @@ class Rows:
     def send(self) -> None:
         """Brings the planes up to date."""
         if self.copy is not None:
-            import_mxnet().nd.transpose(self.copy, (0, 3, 1, 2), out=self.planes)
+            import_mxnet().nd.transpose(self.copy, AXES[TO_PLANES], out=self.planes)
 
-    def fetch(self) -> Any:
-        """Brings the values up to date. Gives the array to wait for."""
-        return (
-            self.planes if self.copy is None else import_mxnet().nd.transpose(self.planes, (0, 2, 3, 1), out=self.copy)
-        )
+    def fetch(self) -> list[Any]:
+        """Brings the values up to date. Gives what to wait for, besides the planes."""
+        return [] if self.copy is None else [import_mxnet().nd.transpose(self.planes, AXES[TO_ROWS], out=self.copy)]
 
 
 def fill_like_a_convolution(planes: Any) -> None:
