@@ -7,7 +7,7 @@ import numpy as np
 from tests.passes.nets import Net
 from tests.support import check_model
 
-CHANNELS = (1, 2, 4, 8, 16, 24, 32)
+CHANNELS = (1, 2, 4, 8, 16, 24, 32, 48)
 
 
 def pick(net, options):

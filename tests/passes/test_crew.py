@@ -61,11 +61,20 @@ before = os.sched_getaffinity(0)
 check()
 assert os.sched_getaffinity(0) == before
 """
+PROFILER = """
+import mxnet as mx
+mx.profiler.set_config(filename=os.devnull, profile_all=True, aggregate_stats=True)
+mx.profiler.set_state("run")
+check()
+mx.profiler.set_state("stop")
+assert "conv" in mx.profiler.dumps().lower()
+"""
 CASES = {
     "a fork or an exit during a run": (FORK, {}),
     "ctrl-c": (INTERRUPT, {}),
     "threads that come and go": (THREADS, {}),
     "the caller keeps its processors": (OWN_PROCESSORS, {}),
+    "MXNet's profiler": (PROFILER, {}),
     "more threads than workers": ("check()", {"OMP_NUM_THREADS": "6"}),
     "a synchronous engine": ("check()", {"MXNET_ENGINE_TYPE": "NaiveEngine"}),
     "several threads for each context": ("check()", {"MXNET_CPU_WORKER_NTHREADS": "2"}),

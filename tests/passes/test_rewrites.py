@@ -99,6 +99,15 @@ def test_scores_that_may_have_another_layout_keep_the_safe_softmax():
     assert "temperature" in checkpoint.symbol_json
 
 
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_mask_of_keys_joins_the_product(guarded):
+    net, output = attention(guarded)
+    net.inputs["mask"] = "batch", 1, 1, "time"
+    feed = net.feed(batch=3, time=9)
+    feed["mask"][0, ..., 5:], feed["mask"][1, ..., :4], feed["mask"][2] = -np.inf, np.finfo("f").min, -np.inf
+    assert not operators(check_model(net.model(output), feed))["broadcast_add"]
+
+
 def test_a_mask_of_zeros_goes():
     net, output = attention(False, mask=False)
     assert not check(net, output)["broadcast_add"]

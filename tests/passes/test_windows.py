@@ -118,6 +118,12 @@ def test_so_does_a_join_that_chooses_its_own_layout():
     assert operators(checkpoint)["_foreach"] > len(loops(checkpoint))
 
 
+def test_a_convolution_pads_a_mirrored_signal_further():
+    net = Net(x=(1, 16, "time"))
+    model = net.model(net.conv(net.pad(net.conv("x", 16, 16, 1), 2, 2, "reflect"), 16, 16, 3, pads=[1, 1]))
+    assert is_windowed(check_model(model, net.feed(time=500)))
+
+
 def test_a_signal_too_short_to_reflect_stops_the_run():
     net = Net(x=(1, 16, "time"))
     model = net.model(net.conv(net.pad(net.conv("x", 16, 16, 1), 3, 3, "reflect"), 16, 16, 7))

@@ -27,7 +27,8 @@ Job = Callable[[Any], Task[None]]  # takes the worker's context
 
 # Each worker keeps its own weights and planned memory, so further cores join the workers as OpenMP threads.
 MOST_WORKERS = 4
-FIRST_DEVICE = 12  # clear of the contexts that programs use themselves
+# Programs use the first contexts themselves, and MXNet's profiler aborts on any after this one.
+LAST_DEVICE = (os.cpu_count() or 1) + 1
 
 
 class Crew:
@@ -36,8 +37,8 @@ class Crew:
     def __init__(self, most: int = MOST_WORKERS) -> None:
         has_one_thread_each = not _is_synchronous() and os.environ.get("MXNET_CPU_WORKER_NTHREADS", "1") == "1"
         threads = thread_count() if has_one_thread_each else 1
-        count = max(range(min(threads, most), 1, -1), key=lambda count: threads // count * count, default=1)
-        devices = range(FIRST_DEVICE, FIRST_DEVICE + count) if count > 1 else [0]
+        count = max(range(min(threads, most, LAST_DEVICE), 1, -1), key=lambda count: threads // count * count, default=1)
+        devices = range(LAST_DEVICE, LAST_DEVICE - count, -1) if count > 1 else [0]
         self.contexts = [import_mxnet().cpu(device) for device in devices]
         self._threads = threads // count
 

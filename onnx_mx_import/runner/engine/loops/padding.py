@@ -25,7 +25,8 @@ def pad_with_zeros(outputs: Sequence[Entry]) -> None:
     """Whatever a window is padded with, it is wrong there, but for the signal's own ends. Zeros cost least."""
     for conv in operators_behind(outputs):
         if conv.op == "Convolution" and (width := conv.inputs[0].source.attrs.get(BORDER)):
-            conv.inputs[0], conv.attrs["pad"] = conv.inputs[0].source.inputs[1], f"(0, {width})"
+            own = numbers(conv.attrs.get("pad", "0"))[-1]
+            conv.inputs[0], conv.attrs["pad"] = conv.inputs[0].source.inputs[1], f"(0, {own + int(width)})"
 
 
 def spell_out_pads(outputs: Sequence[Entry], weights: dict[Entry, Any], ctx: Any) -> None:
