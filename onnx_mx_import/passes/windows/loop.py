@@ -31,8 +31,8 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     first = signals[0]
     batch, samples = _measured(first, 0), _measured(first, 1)
     hop = segment.window - segment.overlap
-    spare = min(segment.overlap, int(dims.interval(length[segment.inputs[0]])[0]) - 1)
-    steps, width = dims.ceil_divide(samples - max(spare, 0), hop * segment.lanes), dims.minimum(samples, segment.window)
+    spare = min(segment.overlap, int(max(dims.interval(length[segment.inputs[0]])[0], 1)) - 1)
+    steps, width = dims.ceil_divide(samples - spare, hop * segment.lanes), dims.minimum(samples, segment.window)
     count = steps * segment.lanes
     starts = b.minimum(b.arange(count) * hop, b.dim_value(samples) - b.dim_value(width))
     entries = b.unsqueeze(b.arange(batch), 1)
