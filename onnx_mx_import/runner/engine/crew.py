@@ -37,7 +37,8 @@ class Crew:
     def __init__(self, most: int = MOST_WORKERS) -> None:
         has_one_thread_each = not _is_synchronous() and os.environ.get("MXNET_CPU_WORKER_NTHREADS", "1") == "1"
         threads = thread_count() if has_one_thread_each else 1
-        count = max(range(min(threads, most, LAST_DEVICE), 1, -1), key=lambda count: threads // count * count, default=1)
+        counts = range(min(threads, most, LAST_DEVICE), 1, -1)
+        count = max(counts, key=lambda count: threads // count * count, default=1)  # leaves the fewest threads over
         devices = range(LAST_DEVICE, LAST_DEVICE - count, -1) if count > 1 else [0]
         self.contexts = [import_mxnet().cpu(device) for device in devices]
         self._threads = threads // count

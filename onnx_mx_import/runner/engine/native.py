@@ -38,6 +38,13 @@ def upload(array: np.ndarray, ctx: Any) -> Any:
     return result
 
 
+def placeholder() -> Any:
+    """An array without shape or type, which takes them from the first result that is written to it."""
+    mx, handle = import_mxnet(), ctypes.c_void_p()
+    mx.base.check_call(mx.base._LIB.MXNDArrayCreateNone(ctypes.byref(handle)))
+    return mx.nd.NDArray(handle)
+
+
 class _Memory:
     """Keeps the MXNet array alive for as long as NumPy uses it."""
 

@@ -33,7 +33,7 @@ class Program:
         if not entries:
             symbol = mx.sym.Group([*symbol, mx.sym.var("unused")])  # MXNet takes the device from an input
         inputs = [entries.get(name) for name in symbol.list_inputs()]
-        self.outputs = list(outputs)
+        self._symbol, self.outputs = symbol, list(outputs)
         self._arguments = [weights.get(entry) if entry else mx.nd.zeros(1, ctx) for entry in inputs]
         self._data = {index: entry for index, entry in enumerate(inputs) if entry and entry not in weights}
         self.inputs = list(self._data.values())
@@ -52,6 +52,10 @@ class Program:
     def __call__(self, values: Sequence[Any]) -> list[Any]:
         results = self._op(*self._with_weights(values))
         return results[: len(self.outputs)] if isinstance(results, list) else [results]
+
+    def result_shapes(self, values: Sequence[Any]) -> dict[Entry, tuple[int, ...]]:
+        shapes = dict(zip(self._symbol.list_inputs(), (array.shape for array in self._with_weights(values))))
+        return dict(zip(self.outputs, self._symbol.infer_shape(**shapes)[1]))
 
     def bind(self, values: Sequence[Any], results: Sequence[Any]) -> Callable[[], None]:
         """A call that starts the program on these arrays. It must be planned, and have an input."""

@@ -15,13 +15,16 @@ from ..crew import Task
 from ..fusion import copy_weights, fuse
 from ..graph import Entry, Operator, numbers, operators_behind, parse, readers
 from ..native import view
+from ..program import Program
 from .folding import fold_constants
 from .padding import pad_with_zeros, spell_out_pads
 from .precision import settle_casts
 from .row_operators import compute_on_rows, is_free_turn, prefer_rows, works_on_rows
 from .rows import convolutions_use_rows
-from .stage import Stage
+from .stage import PlannedStage, Stage
 from .turning import turn_body
+
+Step = Stage | PlannedStage | Operator
 
 
 class Body:
@@ -49,13 +52,13 @@ class Body:
         self._steps = self._make_steps(turns_freely)
 
     def __call__(self, signals: Sequence[np.ndarray]) -> Task[list[np.ndarray]]:
-        """The results last until the next call."""
+        """The results last until the next call. A planned body's first call only sets it up."""
         values: dict[Entry, Any] = {entry: x[None, None] for entry, x in zip(self._inputs, signals)}
         for step in self._steps:
-            if isinstance(step, Stage):
-                yield from step(values)
-            else:
+            if isinstance(step, Operator):
                 values[Entry(step)] = compute_on_rows(step, *(values[entry] for entry in step.inputs))
+            else:
+                yield from step(values)
         return [(x if isinstance(x, np.ndarray) else view(x))[0, 0] for x in map(values.get, self._outputs)]
 
     def _may_fuse(self, conv: Operator) -> bool:
@@ -64,7 +67,7 @@ class Body:
         reads_any_number = convolutions_use_rows() and channels > BLOCK
         return not filters % SMALL_BLOCK and (reads_any_number or not channels % SMALL_BLOCK)
 
-    def _make_steps(self, turns_freely: bool) -> list[Stage | Operator]:
+    def _make_steps(self, turns_freely: bool) -> list[Step]:
         """A stage ends at a free change to rows. NumPy then works on those, until the next stage takes them in."""
         in_numpy, turns = set(self._inputs), set()
         level: dict[Entry, int] = {}  # how many stages must have run before the entry is there
@@ -87,11 +90,14 @@ class Body:
                     in_numpy.add(entry)
                     level[entry] += 1
         read_by = readers(self._outputs)
-        steps: list[Stage | Operator] = []
+        steps: list[Step] = []
         for index in sorted({*between, *stages}):
             steps += between[index]
             inside = {entry.source for entry in stages[index]}
             if leaving := [entry for entry in stages[index] if not inside.issuperset(read_by[entry])]:
                 given = level.keys() - stages[index]
-                steps.append(Stage(leaving, given, self._weights, turns, self._ctx, self._planned))
+                if self._planned:
+                    steps.append(PlannedStage(leaving, given, self._weights, turns, self._ctx))
+                else:
+                    steps.append(Stage(Program(leaving, given, self._weights, self._ctx), self._ctx))
         return steps

@@ -21,6 +21,8 @@ from .padding import has_borders
 from .rows import convolutions_use_rows
 from .turning import turn_weight
 
+MANY_WEIGHTS = 2**19
+
 
 def expose_loops(outputs: Sequence[Entry]) -> list[Entry]:
     """Bypasses the gathers around each loop, so that it reads and gives whole signals, (batch, time, channels)."""
@@ -48,6 +50,9 @@ class WindowLoop:
         self.inputs = signals_of(loop)
         self.outputs = [Entry(loop, slot) for slot in range(len(self._plan.reaches))]
         self._params = [params[entry] for entry in loop.inputs[len(self.inputs) :]]
+        if len(crew.contexts) == 1 and sum(array.size for array in self._params) > MANY_WEIGHTS:
+            # Each size has its own copy of the weights, and a lone worker gains little from the middle one.
+            del self._plan.sizes[1:-1]
         # Padding by mirrored or repeated samples is slow, so only the windows at the signal's ends do it.
         self._has_borders = has_borders(parse(loop.subgraphs[0])[1])
         self._kinds = [(size, False) for size in self._plan.sizes] + [(self._plan.sizes[-1], True)] * self._has_borders
@@ -60,9 +65,10 @@ class WindowLoop:
         if any(x.shape[:2] != (batch, length) for x in signals):
             raise ValueError(f"Signals that are added or multiplied differ in length, before {self._loop.name}.")
         if not self._is_set_up:
+            self._bodies.clear()  # those of an interrupted set-up
             convolutions_use_rows()  # a worker cannot wait for the answer
             self._crew.on_each(partial(self._set_up, [x.shape[2] for x in signals]))
-            self._is_set_up = True
+            self._is_set_up, self._params = True, []
         joined = [
             self._pool.lend(y, (batch, reach.rate * length + reach.extra, channels))
             for y, reach, channels in zip(self.outputs, self._plan.reaches, self._plan.channels)
