@@ -23,6 +23,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every runtime")
     parser.add_argument("--seconds", type=float, default=8, help="about how long each measurement goes on")
     parser.add_argument("--folder", type=Path, default=default_folder(), help="keeps the exported models")
+    parser.add_argument("--no-optimize", action="store_true", help="leaves the passes out, to show their gain")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": str(options.threads), "PYTHONWARNINGS": "ignore"}
     options.folder.mkdir(parents=True, exist_ok=True)
@@ -31,9 +32,9 @@ def main() -> None:
 
     if "conversion" in options.sections:
         print(conversion.report(subjects, options.folder), "\n", flush=True)
-    else:
+    if "conversion" not in options.sections or options.no_optimize:
         for subject in subjects:
-            conversion.convert(subject.path)
+            conversion.convert(subject.path, optimize=not options.no_optimize)
     if "speed" in options.sections:
         with Worker(runtimes.convolution_rate, options.folder) as worker:
             limit = float(worker.call({}, with_output=True).output or 0)

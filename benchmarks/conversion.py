@@ -16,15 +16,15 @@ from onnx_mx_import.checkpoint import checkpoint_paths
 from .subjects import Subject
 from .tables import table
 
-CONVERT = "import sys, onnx_mx_import; onnx_mx_import.convert(sys.argv[1]).save(sys.argv[1][:-5])"
+CONVERT = "import sys, onnx_mx_import; onnx_mx_import.convert(sys.argv[1], optimize={}).save(sys.argv[1][:-5])"
 OPEN = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
 PRINT_PEAK = "; print(next(line for line in open('/proc/self/status') if 'VmHWM' in line).split()[1])"
 CHAINS = (10_000, 100_000)
 
 
-def convert(path: Path) -> tuple[float, float]:
+def convert(path: Path, optimize: bool = True) -> tuple[float, float]:
     """Writes the checkpoint beside the model. Gives seconds and peak MB."""
-    return _run(CONVERT, path)
+    return _run(CONVERT.format(optimize), path)
 
 
 def report(subjects: Iterable[Subject], folder: Path) -> str:

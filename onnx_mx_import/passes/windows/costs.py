@@ -15,13 +15,13 @@ LANES = (3, 4, 6, 12, 24)
 TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
 # With AVX-512, oneDNN's set-up time and memory grow with the width of the runner's convolutions.
 WIDEST = 1536
-COLUMNS = 2**18  # over all filters of a stack, this many are as bad as doing its products twice
 
 # Rough costs in nanoseconds on one core. Only their ratios matter.
 MULTIPLY_ADD = 0.01
 TOUCH = 0.2  # reading or writing one value
-HAND_OVER = 8  # moving one value into or out of a segment, and the workers' wait for each other there
+HAND_OVER = 4  # moving one value into or out of a segment, and the workers' wait for each other there
 OPERATOR_CALL = 60_000
+COLUMN = 250  # the set-up of one filter for one more sample, spread over many calls
 SEGMENT_CALL = 2_500_000
 # The runner fuses operators, keeps its weights in oneDNN's layout and wakes no threads.
 RUNNER_SHARE = 0.25  # of everything but the products
@@ -35,11 +35,10 @@ class Choice(NamedTuple):
 
 
 class Costs:
-    """Adds up a growing segment. `frame` is its input's samples for each frame; `products` those of the whole stack."""
+    """Adds up a growing segment. `frame` is its input's samples for each frame."""
 
-    def __init__(self, frame: int, products: float) -> None:
+    def __init__(self, frame: int) -> None:
         self._frame = frame
-        self._column = MULTIPLY_ADD * products * TYPICAL_FRAMES / COLUMNS
         self._moves = self._products = self._idling = 0.0  # for each sample of the input
         self._per_step = 0.0
         self._columns, self._rate = 0, 1
@@ -75,7 +74,7 @@ class Costs:
 
         def in_runner(size: int) -> float:
             window = size * self._products + RUNNER_SHARE * (size * moves + self._per_step)
-            return steps(size, 1) * window + size * self._columns * self._column
+            return steps(size, 1) * window + size * self._columns * COLUMN
 
         longest = SHORT_FRAMES * self._frame
         widest = max(WIDEST / self._rate if self._columns else 4 * WIDEST, 4 * overlap)

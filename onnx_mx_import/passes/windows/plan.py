@@ -41,12 +41,11 @@ def plan(stack: Stack, length: dict[Layer, Hashable], rate: dict[Layer, int]) ->
     last_use = {x: index for index, layer in enumerate(layers) for x in layer.inputs}
     last_use.update(dict.fromkeys(stack.outputs, len(layers)))
     cuts = _cuts(layers, last_use, length, rate)
-    products = sum(x.weight.array.size * rate[x] for x in layers if isinstance(x, Conv))
     # For each end: the cost so far, and the last segment's start, choice and shortest window.
     best: dict[int, tuple[float, int, Choice, int]] = {0: (0, 0, Choice(0, 0, 0), 0)}
     for start in sorted(cuts)[:-1]:
         if start in best:
-            for end, cost, choice, shortest in _options(layers, start, cuts, last_use, length, rate, products):
+            for end, cost, choice, shortest in _options(layers, start, cuts, last_use, length, rate):
                 if end not in best or best[start][0] + cost < best[end][0]:
                     best[end] = best[start][0] + cost, start, choice, shortest
     if len(layers) not in best:
@@ -106,13 +105,12 @@ def _options(
     last_use: dict[Layer, int],
     length: dict[Layer, Hashable],
     rate: dict[Layer, int],
-    products: float,
 ) -> Iterator[tuple[int, float, Choice, int]]:
     """Each segment that begins at `start`, as (end, cost, choice, shortest exact window)."""
     first = layers[start].inputs[0]
     reach: dict[Layer, Reach] = {}
     alive: set[Layer] = set()
-    costs, shortest = Costs(rate[first], products), 1
+    costs, shortest = Costs(rate[first]), 1
     for end, layer in enumerate(layers[start : start + LONGEST_SEGMENT], start + 1):
         for x in layer.inputs:
             if x not in reach:
