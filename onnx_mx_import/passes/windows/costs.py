@@ -13,6 +13,7 @@ MOST_CHOICES = 16
 LANES = (3, 4, 6, 12, 24)
 # Inputs shorter than a window each set up their own convolutions, so a window should stay below most inputs.
 TYPICAL_FRAMES, SHORT_FRAMES = 250, 96
+BRIEF_FRAMES = 24  # a step fills all its lanes even for such an input, so its time counts too
 # With AVX-512, oneDNN's set-up time and memory grow with the width of the runner's convolutions.
 WIDEST = 1536
 
@@ -70,7 +71,9 @@ class Costs:
             return TYPICAL_FRAMES * self._frame / ((size - overlap) * lanes) + 0.5
 
         def in_loop(size: int, lanes: int) -> float:
-            return steps(size, lanes) * (size * (lanes * (moves + self._products) + self._idling) + self._per_step)
+            row = lanes * (moves + self._products) + self._idling
+            brief = min(size, BRIEF_FRAMES * self._frame) * row
+            return steps(size, lanes) * (size * row + self._per_step) + brief
 
         def in_runner(size: int) -> float:
             window = size * self._products + RUNNER_SHARE * (size * moves + self._per_step)

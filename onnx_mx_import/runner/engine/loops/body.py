@@ -50,15 +50,20 @@ class Body:
             fuse(self._outputs, self._may_fuse)
             copy_weights(self._outputs)  # their best layout depends on the window's size
         self._steps = self._make_steps(turns_freely)
+        self._windows: dict[Entry, np.ndarray] = {}  # a result that is put there needs no copy
 
     def __call__(self, signals: Sequence[np.ndarray]) -> Task[list[np.ndarray]]:
         """The results last until the next call. A planned body's first call only sets it up."""
         values: dict[Entry, Any] = {entry: x[None, None] for entry, x in zip(self._inputs, signals)}
         for step in self._steps:
             if isinstance(step, Operator):
-                values[Entry(step)] = compute_on_rows(step, *(values[entry] for entry in step.inputs))
+                values[Entry(step)] = compute_on_rows(
+                    step, [values[x] for x in step.inputs], self._windows.get(Entry(step))
+                )
             else:
                 yield from step(values)
+        if not self._windows:
+            self._windows = dict(pair for x in self._steps if isinstance(x, PlannedStage) for pair in x.windows)
         return [(x if isinstance(x, np.ndarray) else view(x))[0, 0] for x in map(values.get, self._outputs)]
 
     def _may_fuse(self, conv: Operator) -> bool:

@@ -46,15 +46,15 @@ def works_on_rows(operator: Operator) -> bool:
     return operator.op in ("Reshape", "slice_axis") or PRODUCT in operator.attrs or ZEROS in operator.attrs
 
 
-def compute_on_rows(operator: Operator, rows: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """Rows are (1, 1, time, channels). The result may be a view."""
-    attrs = operator.attrs
+def compute_on_rows(operator: Operator, inputs: Sequence[np.ndarray], out: np.ndarray | None) -> np.ndarray:
+    """Rows are (1, 1, time, channels). The result is a view of the input, or lies in `out` if given."""
+    attrs, rows = operator.attrs, inputs[0]
     if PRODUCT in attrs:
         with np.errstate(all="ignore"):
-            return rows * others[0]
+            return np.multiply(rows, inputs[1], out=out)
     if ZEROS in attrs:
         before, after = (np.zeros((1, 1, width, rows.shape[3]), rows.dtype) for width in numbers(attrs[ZEROS]))
-        return np.concatenate([before, rows, after], axis=2)
+        return np.concatenate([before, rows, after], axis=2, out=out)
     if operator.op == "Reshape":
         return rows.reshape(1, 1, -1, numbers(attrs["shape"])[-1])
     kept = slice(*(None if attrs.get(key, "None") == "None" else int(attrs[key]) for key in ("begin", "end")))

@@ -50,7 +50,7 @@ class PlannedStage:
         computed = list(dict.fromkeys(self._planes.get(entry, entry) for entry in outputs))
         self._program = Program(computed, given, weights, ctx, planned=True, reuses_inputs=True)
         self._arguments: list[Any] = []
-        self._windows: list[tuple[Entry, np.ndarray]] = []  # where each input from NumPy goes
+        self.windows: list[tuple[Entry, np.ndarray]] = []  # where each input from NumPy goes
         self._rows_in: list[Rows] = []
         self._rows_out: dict[Entry, Rows] = {}
         self._results: dict[Entry, Any] = {}
@@ -66,7 +66,7 @@ class PlannedStage:
 
     def _run(self, values: Mapping[Entry, Any]) -> Task[None]:
         assert self._start
-        for entry, window in self._windows:
+        for entry, window in self.windows:
             window[:] = values[entry]
         for rows in self._rows_in:
             rows.send()
@@ -93,11 +93,11 @@ class PlannedStage:
             fill_like_a_convolution(rows.planes)
             yield from rows.settle()
             self._rows_in.append(rows)
-            self._windows.append((source, rows.values))
+            self.windows.append((source, rows.values))
             return rows.planes
         if isinstance(values[entry], np.ndarray):
             array = upload(values[entry], self._ctx)
-            self._windows.append((entry, view(array)))
+            self.windows.append((entry, view(array)))
             return array
         return values[entry]
 
