@@ -21,15 +21,20 @@ from .reach import Reach
 PARTS, FEW_WINDOWS = (2, 4), 5
 SHORT_PARTS = (8, 16)  # for short signals only, and not set up in advance
 
+Joins = dict[Tensor, tuple[Tensor, Tensor]]  # for each joined signal, the loop's result and the rows taken from it
 
-def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signals: Sequence[Tensor]) -> list[Tensor]:
+
+def run_in_windows(
+    b: Builder, segment: Segment, length: dict[Layer, Dim], signals: Sequence[Tensor], joins: Joins
+) -> list[Tensor]:
     """The segment's outputs from its inputs, all as (batch, time, channels).
 
     The first and last windows sit flush with the signal's ends, so they pad as the whole signal would. A signal that
     is shorter than a window is its own window.
     """
     first = signals[0]
-    batch, samples = _measured(first, 0), _measured(first, 1)
+    model = joins[first][1] if first in joins else first
+    batch, samples = _measured(model, 0), _measured(model, 1)
     hop = segment.window - segment.overlap
     spare = min(segment.overlap, int(max(dims.interval(length[segment.inputs[0]])[0], 1)) - 1)
     steps, width = dims.ceil_divide(samples - spare, hop * segment.lanes), dims.minimum(samples, segment.window)
@@ -37,7 +42,12 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
     starts = b.minimum(b.arange(count) * hop, b.dim_value(samples) - b.dim_value(width))
     entries = b.unsqueeze(b.arange(batch), 1)
     first_rows = b.reshape(entries * samples + starts, (batch * steps, 1, segment.lanes, 1))
-    windows = [_take_rows(b, x, first_rows + b.arange(width)) for x in signals]
+    rows = first_rows + b.arange(width)
+    windows = []
+    for x in signals:
+        # Straight from the loop before, it spares a copy of the whole signal in a size that never repeats.
+        source, index = joins.get(x, (x, None))
+        windows.append(_take_rows(b, source, rows if index is None else b.take(b.reshape(index, (index.size,)), rows)))
 
     def step(items: Sequence[Tensor], _: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         body = Body(b, segment, length, items)
@@ -49,7 +59,9 @@ def run_in_windows(b: Builder, segment: Segment, length: dict[Layer, Dim], signa
         owner = (positions - reach.wrong_before) / (hop * reach.rate)
         shifts = b.arange(count) * result_width - starts * reach.rate
         result.shape = (*result.shape[:-1], layer.channels)
-        joined = _take_rows(b, result, entries * (result_width * count) + (positions + b.take(shifts, owner)))
+        index = entries * (result_width * count) + (positions + b.take(shifts, owner))
+        joined = _take_rows(b, result, index)
+        joins[joined] = result, index
         joined.shape = (first.shape[0], reach.rate * first.shape[1] + reach.extra, layer.channels)
         return joined
 

@@ -16,7 +16,7 @@ from .costs import TYPICAL_FRAMES
 from .groups import find_groups
 from .layers import Conv, Layer, Stack
 from .lift import Lifter, Signal
-from .loop import run_in_windows
+from .loop import Joins, run_in_windows
 from .marks import SAME_LENGTH
 from .plan import plan
 from .reach import Reach, reach_of
@@ -51,9 +51,10 @@ def _window_stack(b: Builder, lifter: Lifter, group: list[Node], results: list[N
     if not segments:
         return
     signals = {layer: _time_major(b, x, signal) for layer, (x, signal) in sources.items()}
+    joins: Joins = {}
     for segment in segments:
         inputs = _of_one_length(b, [signals[x] for x in segment.inputs], length[segment.inputs[0]])
-        signals.update(zip(segment.outputs, run_in_windows(b, segment, length, inputs)))
+        signals.update(zip(segment.outputs, run_in_windows(b, segment, length, inputs, joins)))
     for node, layer in zip(results, stack.outputs):
         shape = lifter.lifted[node].result.shape
         (y,) = b.node("transpose", [signals[layer]], [(shape, FLOAT32)], {"axes": (0, 2, 1)}).outputs
