@@ -27,6 +27,6 @@ def import_mxnet() -> Any:
     return mxnet
 
 
-def to_mxnet(array: Any, ctx: Any = None) -> Any:
+def to_mxnet(array: Any) -> Any:
     """Without its dtype, MXNet would make the array float32. The name serves for NumPy's `longlong` too."""
-    return import_mxnet().nd.array(array, ctx=ctx, dtype=array.dtype.name)
+    return import_mxnet().nd.array(array, dtype=array.dtype.name)

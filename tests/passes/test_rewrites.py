@@ -105,7 +105,7 @@ def test_a_mask_of_keys_joins_the_product(guarded):
     net.inputs["mask"] = "batch", 1, 1, "time"
     feed = net.feed(batch=3, time=9)
     feed["mask"][0, ..., 5:], feed["mask"][1, ..., :4], feed["mask"][2] = -np.inf, np.finfo("f").min, -np.inf
-    assert not operators(check_model(net.model(output), feed))["broadcast_add"]
+    assert not operators(check_model(net.model(output), feed, net.feed(batch=1, time=20)))["broadcast_add"]
 
 
 def test_a_mask_of_zeros_goes():

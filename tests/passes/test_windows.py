@@ -213,7 +213,7 @@ def test_bfloat16_is_well_typed_and_close(monkeypatch):
 
 
 @pytest.mark.skipif(not has_bfloat16(), reason="the processor has no bfloat16")
-@pytest.mark.parametrize("way", ["load", "gluon"])
+@pytest.mark.parametrize("way", ["load", "gluon", "module"])
 @pytest.mark.parametrize("make", [lambda: vocoder(), lambda: vocoder("reflect"), lambda: wavenet()])
 def test_bfloat16_on_a_processor_that_has_it(make, way, tmp_path):
     net, model = make()

@@ -73,12 +73,6 @@ def _fold_scales(stack: Stack) -> Stack:
             layer.inputs, layer.weight = [x], layer.weight.times(scale)
         elif _commutes_with_scale(layer):
             layer.inputs, pending[layer] = [x], (layer, scale)
-        elif isinstance(layer, Pointwise) and layer.op == "elemwise_mul":
-            # One factor only, so that the pending scale stays in range.
-            first = 0 if scale != 1 else 1
-            layer.inputs[1 - first] = settled(layer.inputs[1 - first])
-            layer.inputs[first], scale = stored(layer.inputs[first])
-            pending[layer] = layer, scale
         elif is_add(layer) and (shared := _share_scale(layer, [stored(x) for x in layer.inputs], uses)):
             layer.inputs, pending[layer] = [stored(x)[0] for x in layer.inputs], (layer, shared)
         else:

@@ -17,7 +17,7 @@ def apply_settings() -> None:
     os.environ.setdefault("MXNET_MKLDNN_CACHE_NUM", str(MOST_PRIMITIVES))
     if "mxnet" not in sys.modules and not any(name in os.environ for name in THREAD_SETTINGS):
         # MXNet takes half the processors, which is one for each core only with hyper-threading.
-        os.environ["MXNET_OMP_MAX_THREADS"] = str(_core_count())
+        os.environ["MXNET_OMP_MAX_THREADS"] = str(len(_cores()) or thread_count())
 
 
 def thread_count() -> int:
@@ -29,16 +29,17 @@ def thread_count() -> int:
 
 def split_processors(parts: int) -> list[set[int]]:
     """The calling thread's processors in parts that share no core. Empty if that cannot be done."""
-    cores = _cores(frozenset(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else []
+    cores = _cores()
     return [set().union(*cores[index::parts]) for index in range(parts)] if len(cores) >= parts else []
 
 
-def _core_count() -> int:
-    return (hasattr(os, "sched_getaffinity") and len(_cores(frozenset(os.sched_getaffinity(0))))) or thread_count()
+def _cores() -> list[set[int]]:
+    """The calling thread's processors, by core. Empty where the system does not tell."""
+    return _by_core(frozenset(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else []
 
 
 @cache
-def _cores(processors: frozenset[int]) -> list[set[int]]:
+def _by_core(processors: frozenset[int]) -> list[set[int]]:
     cores: dict[str, set[int]] = {}
     try:
         for cpu in sorted(processors):
